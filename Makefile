@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check
+
+demo: .venv/.installed
+	$(BIN)/xlingual demo out/demo
+
+test: .venv/.test
+	$(BIN)/pytest
+
+check: .venv/.check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.test .venv/.check: .venv/.%: .venv/.installed
+	$(BIN)/pip install --quiet --editable ".[test,$*]"
+	touch $@

@@ -1,0 +1,77 @@
+"""Fixtures for what may be absent: the reference files, HTK and Kaldi. Tests that need them skip without."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from xlingual.tools.cli import group
+
+ROOT = Path(__file__).parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    path = Path(os.environ.get("XLINGUAL_SHARED", ROOT.parent / "shared"))
+    if not (path / "reference").is_dir():
+        pytest.skip("the reference files are absent; set XLINGUAL_SHARED")
+    return path
+
+
+@pytest.fixture(scope="session")
+def htk_reference(shared):
+    return shared / "reference" / "htk"
+
+
+@pytest.fixture(scope="session")
+def kaldi_reference(shared):
+    return shared / "reference" / "kaldi"
+
+
+@pytest.fixture(scope="session")
+def source_models(shared):
+    return shared / "data" / "source-models"
+
+
+def _toolkit(program, name):
+    if shutil.which(program) is None:
+        pytest.skip(f"{name} is not on the PATH")
+
+    def run(*arguments, **options):
+        done = subprocess.run(list(map(str, arguments)), capture_output=True, check=False, **options)
+        printed = (done.stdout + done.stderr).decode(errors="replace")
+        assert done.returncode == 0, printed
+        return printed
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def htk():
+    """Runs a program of HTK, and returns what it printed."""
+    return _toolkit("HVite", "HTK")
+
+
+@pytest.fixture(scope="session")
+def kaldi():
+    """Runs a program of Kaldi, and returns what it printed."""
+    return _toolkit("gmm-compute-likes", "Kaldi")
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs an xlingual command, which must succeed unless `fails`. A traceback never passes."""
+
+    def run(*arguments, fails=False, input=None):
+        result = CliRunner().invoke(group, list(map(str, arguments)), input=input, catch_exceptions=False)
+        assert (result.exit_code != 0) == fails, result.output
+        return result
+
+    return run

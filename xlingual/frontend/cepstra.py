@@ -1,0 +1,224 @@
+"""Audio to static features: MFCC, PLP and filterbanks, as HTK or Kaldi computes them."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from xlingual.arrays import Floats, Floats32, Frames
+from xlingual.clock import Clock
+from xlingual.errors import UtteranceError, XlingualError
+
+_BLOCK = 256  # frames whose spectra stay in cache together
+_EPSILON = float(np.finfo(np.float32).eps)
+_BANKS = ("fbank", "melspec")
+COMPUTABLE = ("mfcc", "plp", *_BANKS)
+
+
+@dataclass(frozen=True)
+class Cepstra:
+    """Options for static features. Times are in seconds; samples are on the 16-bit scale.
+
+    `recipe` settles what no option of the toolkits does: the edges of the filterbank, its floor,
+    and the scale of c0. Columns are c1..cN, c0, energy, unless `zeroth_first` puts those two in front.
+    A `kind` that is not in COMPUTABLE describes stored features of `count` columns.
+    """
+
+    kind: str = "mfcc"
+    recipe: Literal["htk", "kaldi"] = "htk"
+    sample_rate: float | None = None  # None takes each recording as it is
+    window: float = 0.025
+    shift: float = 0.01
+    centred: bool = False  # frames are centred on the shifts, and the signal is mirrored at its ends
+    taper: Literal["hamming", "hanning", "povey", "rectangular"] = "hamming"
+    preemphasis: float = 0.97
+    remove_dc: bool = False
+    dither: float = 0.0  # its expected power is added, so that features repeat exactly
+    power: bool = False
+    channels: int = 26
+    low: float | None = None
+    high: float | None = None
+    count: int = 12  # cepstra, not counting c0
+    lifter: float = 22.0
+    c0: bool = True
+    zeroth_first: bool = False
+    lpc_order: int = 12
+    compression: float = 0.33
+    energy: bool = False
+    raw_energy: bool = True
+    energy_floor: float = 0.0
+    normalise_energy: bool = False
+    energy_scale: float = 0.1
+    silence_floor: float = 50.0  # dB below the loudest frame
+
+    def __post_init__(self) -> None:
+        limits = {
+            "sample rate": (self.sample_rate or 16000, 1000, 384000),
+            "window": (self.window, 0.001, 1),
+            "frame shift": (self.shift, 0.0005, 1),
+            "number of channels": (self.channels, 1, 1000),
+            "number of coefficients": (self.count, 1, 1000 if self.kind in COMPUTABLE else 32767),
+            "LPC order": (self.lpc_order, 1, 1000),
+            "lower band edge": (self.low or 0, 0, (self.high or (self.sample_rate or 384000) / 2) - 1),
+        }
+        for name, (value, lowest, highest) in limits.items():
+            if not lowest <= value <= highest:
+                raise XlingualError(f"the {name} must be from {lowest:g} to {highest:g}, not {value:g}")
+
+    @property
+    def dimension(self) -> int:
+        return (self.channels if self.kind in _BANKS else self.count) + self.c0 + self.energy
+
+    @property
+    def clock(self) -> Clock:
+        # Both toolkits cut windows and shifts to whole samples.
+        rate = self.sample_rate or 16000
+        window, shift = self.in_samples(rate)
+        return Clock(shift / rate, 0.0 if self.centred else (window - shift) / 2 / rate)
+
+    def in_samples(self, rate: float) -> tuple[int, int]:
+        """The window and the shift."""
+        return max(int(self.window * rate + 1e-6), 2), max(int(self.shift * rate + 1e-6), 1)
+
+    def __call__(self, samples: Floats32, rate: float) -> Frames:
+        if self.kind not in COMPUTABLE or (self.c0 and self.kind in _BANKS):
+            raise XlingualError(f"these {self.kind.upper()} features cannot be computed; give feature files")
+        window, shift = self.in_samples(rate)
+        if len(samples) < window:
+            raise UtteranceError("the recording is shorter than one frame")
+        if self.centred:
+            span = ((len(samples) + shift // 2) // shift - 1) * shift + window
+            samples = np.pad(samples, (window // 2 - shift // 2, window), mode="symmetric")[:span]
+        banks, energies = self._filter(samples, rate)
+        columns = self._compress(banks, rate)
+        if self.energy:
+            energies = self._log_energy(energies)[:, None]
+            columns = np.hstack([energies, columns] if self.zeroth_first else [columns, energies])
+        return columns.astype(np.float32, copy=False)
+
+    def _filter(self, samples: Floats32, rate: float) -> tuple[Floats32, Floats32]:
+        """Channel sums and sums of squares, a row a frame."""
+        from scipy.fft import rfft
+
+        window, shift = self.in_samples(rate)
+        taper, filters, dither = _analysis(self, rate)
+        frames = sliding_window_view(samples, window)[::shift]
+        banks = np.empty((len(frames), self.channels), np.float32)
+        energies = np.empty(len(frames), np.float32)
+        buffer = np.zeros((min(_BLOCK, len(frames)), 2 * (len(filters) - 1)), np.float32)
+        kept = np.float32(1 - self.preemphasis)
+        for first in range(0, len(frames), _BLOCK):
+            raw = frames[first : first + _BLOCK]
+            rows, padded = slice(first, first + len(raw)), buffer[: len(raw)]
+            # Frames overlap, so emphasise the signal once and mend only each frame's first sample.
+            signal = samples[first * shift : (rows.stop - 1) * shift + window]
+            emphasised = signal.copy()
+            emphasised[1:] -= np.float32(self.preemphasis) * signal[:-1]
+            shaped = sliding_window_view(emphasised, window)[::shift]
+            means = raw.mean(axis=1, keepdims=True) if self.remove_dc else np.zeros((1, 1), np.float32)
+            np.multiply(shaped - kept * means if self.remove_dc else shaped, taper, out=padded[:, :window])
+            padded[:, :1] = (raw[:, :1] - means) * (kept * taper[0])
+            if self.energy:
+                measured = raw - means if self.raw_energy else padded
+                energies[rows] = np.einsum("ij,ij->i", measured, measured) + window * self.dither**2
+            spectra = np.abs(rfft(padded))
+            if self.power:
+                spectra *= spectra
+            np.matmul(spectra, filters, out=banks[rows])
+        return (banks + dither if self.dither else banks), energies
+
+    def _compress(self, banks: Floats32, rate: float) -> Floats32:
+        if self.kind == "melspec":
+            return banks
+        banks = np.maximum(banks, 1.0 if self.recipe == "htk" else _EPSILON)
+        if self.kind == "fbank":
+            return np.log(banks)
+        orders = np.arange(self.count + 1)
+        if self.kind == "plp":
+            cepstra = self._predict(banks.astype(np.float64), _band_edges(self, rate)[1:-1])
+        else:
+            basis = np.cos(np.pi / self.channels * np.outer(np.arange(self.channels) + 0.5, orders))
+            cepstra = np.log(banks) @ (basis * np.sqrt(2 / self.channels))
+            if self.recipe == "kaldi" and self.zeroth_first:
+                cepstra[:, 0] /= np.sqrt(2)
+        if self.lifter > 0:
+            cepstra *= 1 + self.lifter / 2 * np.sin(np.pi * orders / self.lifter)
+        zeroth = orders[: int(self.c0)]
+        order = np.r_[zeroth, orders[1:]] if self.zeroth_first else np.r_[orders[1:], zeroth]
+        return cepstra.astype(np.float32)[:, order]
+
+    def _predict(self, banks: Floats, centres: Floats) -> Floats:
+        """Perceptual linear prediction: c0 to cN from channel sums centred on these mels."""
+        squared = (700 * np.expm1(centres / 1127)) ** 2
+        loudness = (squared / (squared + 1.6e5)) ** 2 * (squared + 1.44e6) / (squared + 9.61e6)
+        auditory = np.pad(((banks * loudness) ** self.compression).T, ((1, 1), (0, 0)), mode="edge")
+        last = self.channels + 1
+        inverse_dft = np.cos(np.pi / last * np.outer(np.arange(self.lpc_order + 1), np.arange(last + 1)))
+        inverse_dft[:, 1:-1] *= 2
+        lags = inverse_dft @ auditory / (2 * last)  # (order + 1, frames)
+
+        predictor = np.zeros((max(self.lpc_order, self.count) + 1, len(banks)))
+        predictor[0], error = 1, lags[0].copy()
+        for order in range(1, self.lpc_order + 1):  # Levinson's recursion
+            reflection = -np.einsum("it,it->t", predictor[:order], lags[order:0:-1]) / error
+            predictor[1 : order + 1] += reflection * predictor[order - 1 :: -1]
+            error *= 1 - reflection**2
+        cepstra = np.empty((self.count + 1, len(banks)))
+        cepstra[0] = np.log(error)
+        for n in range(1, self.count + 1):
+            earlier = np.arange(1, n) / n @ (cepstra[1:n] * predictor[n - 1 : 0 : -1])
+            cepstra[n] = -predictor[n] - earlier
+        return cepstra.T
+
+    def _log_energy(self, energies: Floats32) -> Floats32:
+        logs = np.log(np.maximum(energies, max(self.energy_floor, _EPSILON)))
+        if not self.normalise_energy:
+            return logs
+        below_loudest = np.minimum(logs.max() - logs, self.silence_floor * np.log(10) / 10)
+        return 1 - self.energy_scale * below_loudest
+
+
+def _mel(hertz: Floats) -> Floats:
+    return 1127 * np.log1p(hertz / 700)
+
+
+def _filterbank_rate(options: Cepstra, rate: float) -> float:
+    # HTK's filterbank cuts the sample period to whole units of 100 ns.
+    return 1e7 / int(1e7 / rate + 1e-6) if options.recipe == "htk" else rate
+
+
+def _band_edges(options: Cepstra, rate: float) -> Floats:
+    limits = np.array([options.low or 0.0, options.high or _filterbank_rate(options, rate) / 2])
+    return np.linspace(_mel(limits)[0], _mel(limits)[1], options.channels + 2)
+
+
+@lru_cache(maxsize=32)
+def _analysis(options: Cepstra, rate: float) -> tuple[Floats32, Floats32, Floats32]:
+    """The taper, the (bins, channels) filters, and what dither adds to each channel."""
+    window, _ = options.in_samples(rate)
+    size = 1 << (window - 1).bit_length()
+    tapers = {
+        "hamming": np.hamming(window),
+        "hanning": np.hanning(window),
+        "povey": np.hanning(window) ** 0.85,
+        "rectangular": np.ones(window),
+    }
+    taper = tapers[options.taper]
+
+    bins = np.arange(size // 2 + 1)
+    resolution = _filterbank_rate(options, rate) / size
+    edges = _band_edges(options, rate)
+    distance = np.abs(_mel(bins * resolution)[:, None] - edges[1:-1]) / (edges[1] - edges[0])
+    filters = np.maximum(1 - distance, 0)
+    filters[-1] = 0
+    if options.recipe == "htk":
+        filters[: int((options.low or 0) / resolution + 1.5)] = 0
+        if options.high:
+            filters[int(options.high / resolution - 0.5) + 1 :] = 0
+
+    emphasis = np.abs(1 - options.preemphasis * np.exp(-2j * np.pi * bins / size)) ** 2
+    noise = options.dither**2 * (taper @ taper) * emphasis
+    dither = (noise if options.power else np.sqrt(noise)) @ filters
+    return taper.astype(np.float32), filters.astype(np.float32), dither.astype(np.float32)

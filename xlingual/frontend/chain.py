@@ -1,0 +1,62 @@
+"""A front end: static features, then a chain of stages."""
+
+from dataclasses import dataclass, field, replace
+
+from xlingual.clock import Clock
+from xlingual.frontend.cepstra import Cepstra
+from xlingual.frontend.stages import Deltas, Normalise, Stage, Transform
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """How audio becomes the frames of a model.
+
+    `stated` is false when the model's files give the kind of features but not the options, so that
+    `cepstra` is only a placeholder. Stored features need no more; audio does (`xlingual.identify`).
+    """
+
+    cepstra: Cepstra = field(default_factory=Cepstra)
+    stages: tuple[Stage, ...] = ()
+    stated: bool = True
+
+    @property
+    def dimension(self) -> int:
+        width = self.cepstra.dimension
+        for stage in self.stages:
+            width = stage.width(width)
+        return width
+
+    @property
+    def clock(self) -> Clock:
+        return self.cepstra.clock
+
+    @property
+    def known(self) -> bool:
+        """Whether audio can be turned into exactly the features that were meant."""
+        return self.stated and self.cepstra.sample_rate is not None
+
+    def then(self, stage: Stage) -> "FrontEnd":
+        """Add a stage. Two transforms in a row become one, since the toolkits store only one."""
+        last = self.stages[-1] if self.stages else None
+        if isinstance(stage, Transform) and isinstance(last, Transform):
+            return replace(self, stages=(*self.stages[:-1], Transform(stage.matrix @ last.matrix)))
+        return replace(self, stages=(*self.stages, stage))
+
+    def at_rate(self, sample_rate: float) -> "FrontEnd":
+        return replace(self, cepstra=replace(self.cepstra, sample_rate=sample_rate))
+
+    def __str__(self) -> str:
+        cepstra = self.cepstra
+        rate = f"{cepstra.sample_rate:g} Hz" if cepstra.sample_rate else "sample rate unknown"
+        options = f"{cepstra.channels} channels" if self.stated else "options unknown"
+        start = f"{cepstra.dimension} {cepstra.kind.upper()} ({cepstra.recipe}, {rate}, {options}, "
+        steps = [
+            f"{start}every {cepstra.shift * 1000:g} ms)",
+            *(type(s).__name__.lower() for s in self.stages),
+        ]
+        return f"{', '.join(steps)}: {self.dimension} dimensions"
+
+
+def standard_front_end(sample_rate: float = 16000) -> FrontEnd:
+    """13 MFCCs less their mean over the utterance, with deltas and accelerations."""
+    return FrontEnd(Cepstra(sample_rate=sample_rate), (Normalise(columns=13), Deltas()))

@@ -1,0 +1,129 @@
+"""Forced alignment and phone recognition: a network, the search, and the path read back as tiers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xlingual.alignment import Alignment, Tier
+from xlingual.arrays import Frames
+from xlingual.bigram import Bigram
+from xlingual.corpus import Utterance, transcript_of
+from xlingual.graph import Graph, GraphCompiler
+from xlingual.lexicon import Lexicon, Word
+from xlingual.model import AcousticModel
+from xlingual.network import NO_WORD, Network, bigram_network, loop_network, transcript_network
+from xlingual.phones import is_silence, is_speech
+from xlingual.scorer import Scorer
+from xlingual.search import Evidence, Path, best_path
+
+ALIGNMENT_BEAM = 250.0
+_TABLE_CELLS = 1 << 25  # above this many scores, an utterance is scored as the search goes
+
+
+class Aligner:
+    """Aligns utterances with their transcripts. Without a lexicon these are phones."""
+
+    def __init__(
+        self,
+        model: AcousticModel,
+        lexicon: Lexicon | None = None,
+        *,
+        pauses: bool = True,
+        beam: float = ALIGNMENT_BEAM,
+    ):
+        self.model, self.lexicon, self.pauses, self.beam = model, lexicon, pauses, beam
+        self.scorer = Scorer(model)
+        self._compile = GraphCompiler(model)
+
+    def graph(self, utterance: Utterance) -> Graph:
+        return self._graph(transcript_of(utterance, self.lexicon))
+
+    def _graph(self, words: Sequence[Word]) -> Graph:
+        return self._compile(transcript_network(self.model, words, self.pauses))
+
+    def __call__(self, utterance: Utterance, frames: Frames) -> Alignment:
+        words = transcript_of(utterance, self.lexicon)
+        graph = self._graph(words)
+        path = best_path(graph.arcs(), Evidence.on_demand(self.scorer, frames), self.beam)
+        return read_path(self.model, graph, path, words if self.lexicon else None)
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """As HVite's -s and -p: `weight` times the network's log probabilities, plus `penalty` for each phone."""
+
+    weight: float = 1.0
+    penalty: float = 0.0
+
+    @property
+    def beam(self) -> float:
+        # A path pays for a phone on entering it, so the beam must outlast the dearest entry.
+        return 40 + 9 * self.weight + max(-self.penalty, 0)
+
+
+class Decoder:
+    """Recognises phones in a network, by default a loop of the model's speech phones and silence."""
+
+    def __init__(self, model: AcousticModel, network: Network | None = None):
+        self.model = model
+        self.network = network or loop_network([*speech_phones(model), *filter(None, [model.silence])])
+        self.scorer = Scorer(model)
+        self.graph = GraphCompiler(model)(self.network)
+
+    @classmethod
+    def with_bigram(cls, model: AcousticModel, bigram: Bigram) -> "Decoder":
+        return cls(model, bigram_network(bigram, model.silence))
+
+    def __call__(self, frames: Frames, weighting: Weighting, beam: float | None = None) -> Alignment:
+        return self.each(frames, [weighting], beam)[0]
+
+    def each(self, frames: Frames, weightings: Sequence[Weighting], beam: float | None = None) -> list[Alignment]:
+        """Decode under several weightings, scoring the frames once."""
+        if len(frames) * self.model.state_count > _TABLE_CELLS:
+            evidence = Evidence.on_demand(self.scorer, frames)
+        else:
+            evidence = Evidence(self.scorer(frames))
+        paths = (best_path(self.graph.arcs(w.weight, w.penalty), evidence, beam or w.beam) for w in weightings)
+        return [read_path(self.model, self.graph, path) for path in paths]
+
+
+def speech_phones(model: AcousticModel) -> list[str]:
+    """The phones that a loop can hold: no noises, and no tee model, which would let it spin in no time."""
+    return [phone for phone in model.phones if is_speech(phone) and not model.is_tee(phone)]
+
+
+def read_path(model: AcousticModel, graph: Graph, path: Path, words: Sequence[Word] | None = None) -> Alignment:
+    """Phones carry their acoustic scores, entry and exit included. Those crossed in no frames are left out."""
+    clock, network = model.front_end.clock, graph.network
+    units = np.searchsorted(graph.firsts, path.nodes, side="right") - 1
+    numbers = path.nodes - graph.firsts[units]
+    emitting = graph.states[path.nodes] >= 0
+    elapsed = np.cumsum(emitting, dtype=np.int64)
+
+    entries = np.flatnonzero(emitting[1:] & ~emitting[:-1])
+    exits = np.flatnonzero(emitting[:-1] & ~emitting[1:]) + 1
+    spoken = units[entries].tolist()
+    names = {name: model.phone_of(name) for name in {network.phones[unit] for unit in spoken} if name}
+    labels = [names[network.phones[unit] or ""] for unit in spoken]
+    starts, ends = clock.seconds(elapsed[entries]), clock.seconds(elapsed[exits])
+    phones = Tier(labels, starts, ends, path.scores[exits] - path.scores[entries])
+
+    changes = np.flatnonzero(emitting[1:] & (path.nodes[1:] != path.nodes[:-1])) + 1
+    edges = clock.seconds(np.append(elapsed[changes] - 1, elapsed[-1]))
+    owners = np.searchsorted(entries, changes) - 1
+    states = Tier([labels[owner] for owner in owners.tolist()], edges[:-1], edges[1:], numbers=numbers[changes])
+
+    indices = [NO_WORD if is_silence(label) else network.words[u] for u, label in zip(spoken, labels, strict=True)]
+    return Alignment(phones, None if words is None else _word_tier(phones, indices, words), states, clock)
+
+
+def _word_tier(phones: Tier, indices: Sequence[int], words: Sequence[Word]) -> Tier:
+    firsts: dict[int, int] = {}
+    lasts: dict[int, int] = {}
+    for row, index in enumerate(indices):
+        if index != NO_WORD:
+            firsts.setdefault(index, row)
+            lasts[index] = row
+    labels = [words[index].spelling for index in firsts]
+    return Tier(labels, phones.starts[list(firsts.values())], phones.ends[list(lasts.values())])

@@ -1,0 +1,190 @@
+"""The one scorer: frames to log-likelihoods of states.
+
+A Gaussian's log density is linear in the *terms* of a frame: its values, their products and a 1. So scoring
+is a matrix product in float32, then a log-sum-exp for each state. Frames are centred and scaled first,
+because the expanded square cancels badly on raw features.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg.cython_blas  # noqa: F401  (compiled products use it; loaded now so its threads can be limited)
+
+from xlingual.arrays import Floats, Floats32, Frames, Ints
+from xlingual.compiled import compiled, inlined
+from xlingual.errors import XlingualError
+from xlingual.mixtures import Mixtures
+from xlingual.model import AcousticModel
+
+_BLOCK = 128  # frames scored together
+_GROUP = 256  # Gaussians scored together, so that their products stay in cache
+
+
+class Kernel(NamedTuple):
+    """One stream, laid out for compiled loops."""
+
+    centre: Floats32
+    scale: Floats32
+    full: bool
+    natural: Floats32  # (Gaussians, terms)
+    offsets: Ints
+    members: Ints
+    log_weights: Floats32
+    lowest: Ints  # the range of Gaussians that each state draws on
+    highest: Ints
+
+
+class Scorer:
+    """`scorer(frames)` gives (frames, states). The search can also ask it for single states as it goes."""
+
+    def __init__(self, model: AcousticModel):
+        self.streams = model.streams
+        self.dimension = model.dimension
+        self.kernels = [make_kernel(stream) for stream in model.streams]
+        first = self.kernels[0]
+        compact = (first.highest - first.lowest).sum() <= 2 * len(first.members)
+        # Scoring a single state pays only when its Gaussians lie together.
+        self.by_state = bool(len(self.kernels) == 1 and model.streams[0].exponents is None and compact)
+
+    def check(self, frames: Frames) -> None:
+        if frames.shape[1] != self.dimension:
+            raise XlingualError(f"the model takes {self.dimension} dimensions; the frames have {frames.shape[1]}")
+
+    def __call__(self, frames: Frames) -> Floats32:
+        self.check(frames)
+        total = None
+        for stream, kernel in zip(self.streams, self.kernels, strict=True):
+            scores = score_all(kernel, stream_frames(stream, frames))
+            if stream.exponents is not None:
+                scores *= stream.exponents.astype(np.float32)
+            total = scores if total is None else total + scores
+        assert total is not None
+        return total
+
+
+def stream_frames(stream: Mixtures, frames: Frames) -> Frames:
+    return np.ascontiguousarray(frames if stream.columns is None else frames[:, stream.columns], np.float32)
+
+
+def make_kernel(stream: Mixtures) -> Kernel:
+    pool = stream.gaussians
+    means, covariances = pool.each()
+    centre = means.mean(axis=0).astype(np.float32)
+    scale = (pool.variances().mean(axis=0) ** -0.5).astype(np.float32)
+    means = (means - centre) * scale
+    if pool.full:
+        precisions = np.linalg.inv(covariances * np.outer(scale, scale))
+        linear = np.einsum("gij,gj->gi", precisions, means)
+        rows, columns = np.triu_indices(pool.dimension)
+        quadratic = precisions[:, rows, columns] * np.where(rows == columns, -0.5, -1.0)
+    else:
+        precisions = 1 / (covariances * scale.astype(np.float64) ** 2)
+        linear, quadratic = precisions * means, -0.5 * precisions
+    constant = -0.5 * (pool.log_normalisers() + np.einsum("gi,gi->g", linear, means))
+    members, firsts = stream.members.astype(np.int64), stream.offsets[:-1]
+    return Kernel(
+        centre,
+        scale,
+        pool.full,
+        np.ascontiguousarray(np.column_stack([constant, linear, quadratic]), np.float32),
+        stream.offsets.astype(np.int64),
+        members,
+        np.log(np.maximum(stream.weights, 1e-30)).astype(np.float32),
+        np.minimum.reduceat(members, firsts),
+        np.maximum.reduceat(members, firsts) + 1,
+    )
+
+
+@inlined
+def fast_exp(x: np.float32) -> np.float32:
+    """exp(x) for x <= 0, to 1e-6 and never denormal. Unlike the C library's, it vectorises."""
+    in_twos = (x if x > np.float32(-60) else np.float32(-60)) * np.float32(1.4426950408889634)
+    whole = np.floor(in_twos + np.float32(0.5))
+    y = (in_twos - whole) * np.float32(0.6931471805599453)
+    series = np.float32(1 / 24) + y * (np.float32(1 / 120) + y * np.float32(1 / 720))
+    series = np.float32(1) + y * (np.float32(1) + y * (np.float32(0.5) + y * (np.float32(1 / 6) + y * series)))
+    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@inlined
+def fast_log(x: np.float32) -> np.float32:
+    """log(x) for a normal x, to 1e-6, from the series of artanh."""
+    bits = np.float32(x).view(np.int32)
+    exponent = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # leaves a mantissa between sqrt(1/2) and sqrt(2)
+    mantissa = np.int32(bits - (exponent << 23)).view(np.float32)
+    y = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    series = np.float32(2 / 3) + y * y * (np.float32(2 / 5) + y * y * np.float32(2 / 7))
+    return np.float32(exponent) * np.float32(0.6931471805599453) + y * (np.float32(2) + y * y * series)
+
+
+@compiled
+def expand(kernel: Kernel, frames: Frames, first: int, terms: Floats32) -> None:
+    """Fill `terms`, (terms, block), from frame `first` on. Past the end, the last frame repeats."""
+    dimension, block = frames.shape[1], terms.shape[1]
+    for t in range(block):
+        row = min(first + t, len(frames) - 1)
+        terms[0, t] = 1
+        for i in range(dimension):
+            terms[1 + i, t] = (frames[row, i] - kernel.centre[i]) * kernel.scale[i]
+    term = 1 + dimension
+    for i in range(dimension):
+        for j in range(i, dimension if kernel.full else i + 1):
+            for t in range(block):
+                terms[term, t] = terms[1 + i, t] * terms[1 + j, t]
+            term += 1
+
+
+@compiled
+def score_states(kernel: Kernel, terms: Floats32, first: int, end: int, work: Floats32, out: Floats32) -> None:
+    """Fill rows `first` to `end` of `out`, (states, block). `work` has a row for each Gaussian, and one more."""
+    low, high = kernel.lowest[first], kernel.highest[first]
+    for state in range(first + 1, end):
+        low, high = min(low, kernel.lowest[state]), max(high, kernel.highest[state])
+    np.dot(kernel.natural[low:high], terms, work[1 : 1 + high - low])
+    block, sums = terms.shape[1], work[0]
+    for state in range(first, end):
+        best, start, stop = out[state], kernel.offsets[state], kernel.offsets[state + 1]
+        best[:] = -np.inf
+        for k in range(start, stop):
+            row, weight = work[1 + kernel.members[k] - low], kernel.log_weights[k]
+            for t in range(block):
+                best[t] = row[t] + weight if row[t] + weight > best[t] else best[t]
+        if stop - start > 1:
+            sums[:] = 0
+            for k in range(start, stop):
+                row, weight = work[1 + kernel.members[k] - low], kernel.log_weights[k]
+                for t in range(block):
+                    sums[t] += fast_exp(row[t] + weight - best[t])
+            for t in range(block):
+                best[t] += fast_log(sums[t])
+
+
+@compiled
+def score_all(kernel: Kernel, frames: Frames) -> Floats32:
+    """Log-likelihoods of one stream, (frames, states)."""
+    states = len(kernel.lowest)
+    scores = np.empty((len(frames), states), np.float32)
+    terms = np.empty((kernel.natural.shape[1], _BLOCK), np.float32)
+    work = np.empty((len(kernel.natural) + 1, _BLOCK), np.float32)
+    out = np.empty((states, _BLOCK), np.float32)
+    for start in range(0, len(frames), _BLOCK):
+        expand(kernel, frames, start, terms)
+        first = 0
+        while first < states:
+            # States that share Gaussians stay in one group, or each would compute them again.
+            end, high = first + 1, kernel.highest[first]
+            while end < states and (kernel.lowest[end] < high or high - kernel.lowest[first] < _GROUP):
+                high = max(high, kernel.highest[end])
+                end += 1
+            score_states(kernel, terms, first, end, work, out)
+            for t in range(min(_BLOCK, len(frames) - start)):
+                for state in range(first, end):
+                    scores[start + t, state] = out[state, t]
+            first = end
+    return scores
+
+
+def log_densities(means: Floats, covariances: Floats, frames: Frames) -> Floats32:
+    """Plain Gaussians, diagonal or full, as (frames, Gaussians)."""
+    stream = Mixtures.untied(np.arange(len(means)), np.ones(len(means)), means, covariances)
+    return score_all(make_kernel(stream), stream_frames(stream, frames))

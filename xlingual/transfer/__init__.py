@@ -1,0 +1,1 @@
+"""Transfer: a model for a new language from models of others."""
