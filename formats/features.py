@@ -1,0 +1,44 @@
+"""Any table of features, by its name."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from xlingual.arrays import Frames
+from xlingual.formats.htk.kind import USER, Kind
+from xlingual.formats.htk.parameters import Parameters, encode_parameters
+from xlingual.formats.reading import PathLike
+from xlingual.formats.writing import check_output, file_name, new_folder, write_lines
+
+SCRIPT = "features.scp"
+
+
+@dataclass(frozen=True)
+class FeatureOutput:
+    """A folder of HTK parameter files, with a script that lists them."""
+
+    path: PathLike
+    compress: bool = False
+
+    @property
+    def is_htk(self) -> bool:
+        return True
+
+    @classmethod
+    def of(cls, out: "PathLike | FeatureOutput | None") -> "FeatureOutput | None":
+        """The output that a tool was given, already checked."""
+        output = out if out is None or isinstance(out, FeatureOutput) else cls(out)
+        if output:
+            check_output(output.path, folder=True)
+        return output
+
+    def write(self, features: Iterable[tuple[str, Frames]], kind: Kind = USER, shift: float = 0.01) -> None:
+        """Takes the utterances one at a time. Only HTK's files record `kind` and `shift`."""
+        final, names = Path(self.path).absolute(), []
+        with new_folder(self.path) as folder:
+            for key, frames in features:
+                names.append(f"{file_name(key)}.htk")
+                encoded = encode_parameters(Parameters(frames, kind, shift), compress=self.compress)
+                (folder / names[-1]).write_bytes(encoded)
+            paths = (str(final / name) for name in names)
+            write_lines(folder / SCRIPT, (f'"{path}"' if " " in path else path for path in paths))

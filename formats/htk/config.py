@@ -1,0 +1,178 @@
+"""HTK's configuration files, as far as they describe features."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from xlingual.errors import FormatError, XlingualError
+from xlingual.formats.htk.kind import USER, Kind, coding_of, front_end_for
+from xlingual.formats.reading import PathLike, read_lines, to_number
+from xlingual.formats.writing import write_lines
+from xlingual.frontend import Cepstra, FrontEnd
+from xlingual.frontend.cepstra import COMPUTABLE
+
+_LINE = re.compile(r"(?:(\w+)\s*:\s*)?(\w+)\s*=\s*(\"[^\"]*\"|'[^']*'|[^\s#]+)\s*(?:#.*)?")
+_INCLUDE = re.compile(r'#include\s+"(.+)"')
+_RATES = (8000, 11025, 12000, 16000, 20000, 22050, 24000, 32000, 44100, 48000)
+_WINDOWS = ("DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW")
+
+# Each setting with the option of Cepstra that it gives, and its default in HTK.
+_OPTIONS: dict[str, tuple[str, bool | int | float]] = {
+    "PREEMCOEF": ("preemphasis", 0.97),
+    "ZMEANSOURCE": ("remove_dc", False),
+    "USEPOWER": ("power", False),
+    "NUMCHANS": ("channels", 20),
+    "NUMCEPS": ("count", 12),
+    "CEPLIFTER": ("lifter", 22.0),
+}
+_PLP_OPTIONS: dict[str, tuple[str, bool | int | float]] = {
+    "LPCORDER": ("lpc_order", 12),
+    "COMPRESSFACT": ("compression", 0.33),
+}
+_ENERGY_OPTIONS: dict[str, tuple[str, bool | int | float]] = {
+    "RAWENERGY": ("raw_energy", True),
+    "ENORMALISE": ("normalise_energy", True),
+    "ESCALE": ("energy_scale", 0.1),
+    "SILFLOOR": ("silence_floor", 50.0),
+}
+# Settings that change the features in ways that we do not compute, with the values that change nothing.
+_UNSUPPORTED = {
+    "SIMPLEDIFFS": "F", "DOUBLEFFT": "F", "V1COMPAT": "F", "WARPFREQ": "1", "CEPSCALE": "1",
+    "CMEANDIR": "", "VARSCALEDIR": "", "VARSCALEFN": "", "MATTRANFN": "", "FOURTHWINDOW": "",
+}  # fmt: skip
+CODING_KEYS = frozenset(
+    {*_OPTIONS, *_PLP_OPTIONS, *_WINDOWS, "TARGETRATE", "WINDOWSIZE", "USEHAMMING", "LOFREQ", "HIFREQ"}
+)
+
+
+@dataclass(frozen=True)
+class Setting:
+    text: str
+    path: PathLike
+    line: int
+
+    def refuse(self, problem: str) -> FormatError:
+        return FormatError(self.path, problem, self.line)
+
+    def value(self) -> str | float:
+        """The same for every spelling of one value."""
+        try:
+            return float(self.text)
+        except ValueError:
+            return {"TRUE": "T", "FALSE": "F"}.get(self.text.upper(), self.text.upper())
+
+
+class Config(dict[str, Setting]):
+    """Settings by name, in capitals."""
+
+    def typed(self, key: str, default: Any) -> Any:
+        if (setting := self.get(key)) is None:
+            return default
+        if not isinstance(default, bool):
+            return type(default)(to_number(setting.text, key, setting.path, setting.line))
+        if setting.value() not in ("T", "F"):
+            raise setting.refuse(f"expected T or F for {key}, found {setting.text!r}")
+        return setting.value() == "T"
+
+    @property
+    def kind(self) -> Kind | None:
+        if (setting := self.get("TARGETKIND")) is None:
+            return None
+        if (kind := Kind.parse(setting.text)) is None:
+            raise setting.refuse(f"{setting.text!r} is not a parameter kind")
+        return kind.minus("CK")
+
+    @property
+    def windows(self) -> tuple[int, ...]:
+        return tuple(self.typed(key, 2) for key in _WINDOWS)
+
+    def cepstra(self, kind: Kind) -> Cepstra | None:
+        """None if the file only says how to load stored features: HTK cannot code without TARGETRATE."""
+        for key, harmless in _UNSUPPORTED.items():
+            if key in self and self[key].value() != Setting(harmless, "", 0).value():
+                raise self[key].refuse(f"{key} is not supported")
+        if "TARGETRATE" not in self:
+            return None
+        period = self.typed("SOURCERATE", 0.0)
+        low, high = self.typed("LOFREQ", -1.0), self.typed("HIFREQ", -1.0)
+        options = {name: self.typed(key, default) for key, (name, default) in _options(kind).items()}
+        return self._checked(
+            lambda: Cepstra(
+                sample_rate=_sample_rate(period) if period > 0 else None,
+                window=self.typed("WINDOWSIZE", 256000.0) / 1e7,
+                shift=self.typed("TARGETRATE", 0.0) / 1e7,
+                taper="hamming" if self.typed("USEHAMMING", True) else "rectangular",
+                dither=abs(self.typed("ADDDITHER", 0.0)) / 3**0.5,  # HTK's is uniform
+                low=low if low > 0 else None,
+                high=high if high > 0 else None,
+                **options,
+            )
+        )
+
+    def front_end(self) -> FrontEnd:
+        """The features that HCopy makes under this configuration."""
+        if (kind := self.kind) is None or (cepstra := self.cepstra(kind)) is None:
+            where = next((setting.path for setting in self.values()), "the config")
+            raise FormatError(where, "expected both TARGETKIND and TARGETRATE")
+        statics = (cepstra.channels if kind.base in ("FBANK", "MELSPEC") else cepstra.count) + kind.energies
+        return self._checked(lambda: front_end_for(kind, statics * kind.orders - ("N" in kind), cepstra, self.windows))
+
+    def _checked(self, build: Callable[[], Any]) -> Any:
+        try:
+            return build()
+        except FormatError:
+            raise
+        except XlingualError as error:
+            raise FormatError(self["TARGETRATE"].path, str(error)) from None
+
+
+def _options(kind: Kind) -> dict[str, tuple[str, bool | int | float]]:
+    return _OPTIONS | (_PLP_OPTIONS if kind.base == "PLP" else {}) | (_ENERGY_OPTIONS if "E" in kind else {})
+
+
+def _sample_rate(period: float) -> float:
+    """People round the period, so take the usual rate that it stands for."""
+    return float(next((rate for rate in _RATES if abs(1e7 / rate - period) < 1), 1e7 / period))
+
+
+def read_config(paths: Sequence[PathLike], depth: int = 0) -> Config:
+    """As with several -C options, later files override earlier ones."""
+    config = Config()
+    for path in paths:
+        for number, line in read_lines(path):
+            if (include := _INCLUDE.match(line)) and depth < 8:
+                config |= read_config([Path(path).parent / include[1]], depth + 1)
+            elif match := _LINE.fullmatch(line):
+                if (match[1] or "HPARM").upper() in ("HPARM", "HWAVE"):
+                    config[match[2].upper()] = Setting(match[3].strip("\"'"), path, number)
+            elif not line.startswith("#"):
+                raise FormatError(path, f"expected NAME = value, found {line[:60]!r}", number)
+    return config
+
+
+def write_config(path: PathLike, front_end: FrontEnd, extra: Sequence[str] = ()) -> None:
+    """A config under which HTK's tools read WAV files, or USER files if it cannot compute this front end."""
+    coding, cepstra = coding_of(front_end), front_end.cepstra
+    values: dict[str, object] = {"TARGETKIND": coding.kind if coding else USER}
+    if coding:
+        values |= {key: window for key, window in zip(_WINDOWS, coding.windows, strict=False) if window != 2}
+    if coding and front_end.stated and cepstra.kind in COMPUTABLE:
+        values |= {
+            "SOURCEFORMAT": "WAV",
+            "SOURCERATE": cepstra.sample_rate and 1e7 / cepstra.sample_rate,
+            "TARGETRATE": cepstra.shift * 1e7,
+            "WINDOWSIZE": cepstra.window * 1e7,
+            "USEHAMMING": cepstra.taper == "hamming",
+            "ADDDITHER": cepstra.dither * 3**0.5 or None,
+            "LOFREQ": cepstra.low,
+            "HIFREQ": cepstra.high,
+        } | {key: getattr(cepstra, name) for key, (name, _) in _options(coding.kind).items()}
+    write_lines(path, [*(f"{key} = {_text(value)}" for key, value in values.items() if value is not None), *extra])
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "FT"[value]
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

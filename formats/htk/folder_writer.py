@@ -1,0 +1,69 @@
+"""Writing a model as a folder that HVite and HERest take unedited."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from xlingual.formats.front_end import write_front_end
+from xlingual.formats.htk.config import write_config
+from xlingual.formats.htk.hmm_list import write_hmm_list
+from xlingual.formats.htk.kind import coding_of
+from xlingual.formats.htk.mmf_writer import MmfWriter
+from xlingual.formats.lexicon import write_htk_dictionary
+from xlingual.formats.writing import write_lines
+from xlingual.lexicon import Lexicon, Pronunciation
+from xlingual.model import AcousticModel
+from xlingual.phones import SHORT_PAUSE, is_speech, join_context
+
+# Without these, HVite would read a phone such as `a-b` as a context, or use no contexts across words.
+_PLAIN = ["ALLOWCXTEXP = F"]
+_ACROSS_WORDS = ["FORCECXTEXP = T", "ALLOWXWRDEXP = T"]
+
+
+def write_htk_folder(folder: Path, model: AcousticModel, lexicon: Lexicon | None = None, binary: bool = False) -> None:
+    """Fill a new folder. In `dict` each phone is a word; the words of `lexicon` go in `words.dict`."""
+    model = with_tied_list(model)
+    writer = MmfWriter(model, binary)
+    (folder / "macros").write_bytes(writer.options)
+    (folder / "hmmdefs").write_bytes(b"".join([*writer.macros, *writer.hmms]))
+    write_hmm_list(folder / "hmmlist", model)
+    across = model.has_context and not model.word_internal
+    write_config(folder / "config", model.front_end, _ACROSS_WORDS if across else [] if model.has_context else _PLAIN)
+    if coding_of(model.front_end) is None:
+        write_front_end(folder, model.front_end)
+    phones = {phone: (Pronunciation((phone,)),) for phone in model.phones if not model.is_tee(phone)}
+    write_htk_dictionary(folder / "dict", Lexicon(phones))
+    if lexicon is not None and lexicon.entries:
+        write_htk_dictionary(folder / "words.dict", _sayable(lexicon, model))
+    if across:
+        write_lines(folder / "triphones.led", [f"NB {SHORT_PAUSE}", f"TC {model.silence} {model.silence}"])
+
+
+def _sayable(lexicon: Lexicon, model: AcousticModel) -> Lexicon:
+    """HVite refuses a whole dictionary for one phone that has no model."""
+    rows = (
+        (word, way._replace(phones=tuple(name for name in names if name)))
+        for word, ways in lexicon.entries.items()
+        for way in ways
+        if all(names := [model.spelling(phone) for phone in way.phones])
+    )
+    silence = {model.silence: (Pronunciation((model.silence,)),)} if model.silence else {}
+    return Lexicon(silence | dict(Lexicon.collect(rows).entries))
+
+
+def with_tied_list(model: AcousticModel) -> AcousticModel:
+    """The same model with every context that its tree tells apart listed by name, which is all that HTK can use."""
+    if model.tree is None or not model.has_context:
+        return model
+    neighbours = [phone for phone in model.phones if phone != SHORT_PAUSE]
+    hmms = {phone: model.hmm(phone) for phone in model.phones if not is_speech(phone)}
+    physical = {hmm: name for name, hmm in hmms.items()}
+    aliases = {}
+    for phone in neighbours:  # silence too, since HLEd gives every label its neighbours
+        for left in neighbours:
+            for right in neighbours:
+                name, hmm = join_context(left, phone, right), model.hmm(phone, left, right)
+                if physical.setdefault(hmm, name) == name:
+                    hmms[name] = hmm
+                else:
+                    aliases[name] = physical[hmm]
+    return replace(model, hmms=hmms, aliases=aliases, tree=None)

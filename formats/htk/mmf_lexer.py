@@ -1,0 +1,227 @@
+"""The tokens of an MMF, text or binary. HTK chooses between the two forms keyword by keyword."""
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from lark import Token
+
+from xlingual.arrays import Floats
+from xlingual.errors import FormatError
+from xlingual.formats.htk.kind import Kind
+from xlingual.formats.htk.names import MAX_NAME_BYTES, STRING, unescaped
+from xlingual.formats.reading import PathLike
+
+LARGE = 3 << 20  # bytes of text from which a compiled loop repays its start-up
+MAX_COUNT = 32767  # HTK holds sizes in 16 bits
+
+_NAMES = {
+    0: "BEGINHMM USE ENDHMM NUMMIXES NUMSTATES STREAMINFO VECSIZE NULLD POISSOND GAMMAD RELD GEND DIAGC FULLC "
+    "XFORMC STATE TMIX MIXTURE STREAM SWEIGHTS MEAN VARIANCE INVCOVAR XFORM GCONST DURATION INVDIAGC TRANSP "
+    "DPROB LLTC LLTCOVAR PROJSIZE",
+    90: "XFORMKIND PARENTXFORM NUMXFORMS XFORMSET LINXFORM OFFSET BIAS LOGDET BLOCKINFO BLOCK BASECLASS CLASS "
+    "XFORMWGTSET CLASSXFORM MMFIDMASK PARAMETERS NUMCLASSES ADAPTKIND PREQUAL INPUTXFORM RCLASS REGTREE NODE TNODE",
+    119: "HMMSETID",
+}
+CODES = {name: first + i for first, names in _NAMES.items() for i, name in enumerate(names.split())}
+_KEYWORDS = {code: name for name, code in CODES.items()}
+
+_UNSUPPORTED = {
+    "DPROB": "discrete models", "LLTCOVAR": "Cholesky covariances", "LLTC": "Cholesky covariances",
+    "XFORMC": "transform covariances", "USE": "version 1 inheritance", "MSDINFO": "HTS multi-space streams",
+    "RCLASS": "regression classes inside states", "REGTREE": "regression trees",
+}  # fmt: skip
+_CLASSES = dict.fromkeys(("DIAGC", "FULLC", "INVDIAGC"), "COVKIND") | dict.fromkeys(
+    ("NULLD", "POISSOND", "GAMMAD", "RELD", "GEND"), "DURKIND"
+)
+_STRINGS = {"HMMSETID", "MMFIDMASK", "PARAMETERS", "ADAPTKIND", "XFORMKIND"}
+# The numbers after a keyword, as struct's letters.
+_SCALARS = dict.fromkeys(("NUMSTATES", "STATE", "STREAM", "VECSIZE", "PROJSIZE"), "h") | {
+    "MIXTURE": "hf", "GCONST": "f", "LOGDET": "f", "BLOCK": "i", "NUMXFORMS": "i", "NUMCLASSES": "i",
+    "CLASSXFORM": "ii",
+}  # fmt: skip
+_ARRAYS = {"MEAN", "VARIANCE", "SWEIGHTS", "DURATION", "BIAS", "INVCOVAR", "TRANSP", "XFORM"}
+
+_TOKEN = re.compile(rb"\s*(?:<([^<>\s]{1,40})>|:(.)|~([A-Za-z])|(#!MMF!#|\.(?=\s|\Z))|(\Z))", re.DOTALL)
+_STRING = re.compile(rb"\s*(?:" + STRING.encode() + rb")", re.DOTALL)
+_UNESCAPED = re.compile(rb'[ \t]*"([^"\\\s]+\\)"(?=[ \t]*\r?\n)')  # X-SAMPA's "r\", as some published sets have it
+_NUMBERS = re.compile(rb"[^<~:{]*")
+_ITEMS = re.compile(rb"\s*\{([^}]*)\}")
+
+
+class Lexer:
+    """Binary keywords leave out counts that earlier ones imply, so one lexer serves all the files of a set."""
+
+    def __init__(self) -> None:
+        self.streams = 1
+        self.mixes: list[int] = []
+        self.stream = 1
+        self.path: PathLike = ""
+        self.data = b""
+        self.start = self.position = 0
+        self.binary = False
+
+    def error(self, problem: str, position: int | None = None) -> FormatError:
+        position = self.start if position is None else position
+        if self.binary:
+            return FormatError(self.path, problem, byte=position)
+        return FormatError(self.path, problem, self.data.count(b"\n", 0, position) + 1)
+
+    def tokens(self, data: bytes, path: PathLike) -> Iterator[Token]:
+        self.data, self.path, self.position, self.binary = data, path, 0, False
+        previous = macro = ""
+        while True:
+            match = _TOKEN.match(data, self.position)
+            if match is None:
+                self.start = len(data) - len(data[self.position :].lstrip())
+                found = data[self.start : self.start + 30].split(b"\n")[0].decode(errors="replace")
+                raise self.error(f"expected a <KEYWORD> or a ~macro, found {found!r}")
+            form = match.lastindex or 0
+            self.start, self.position = match.start(form), match.end()
+            if form == 5 or (form == 4 and not data[self.position : self.position + 99].strip()):
+                return
+            value: Any
+            if form >= 3:
+                kind = match[3].decode().upper() if form == 3 else "H"
+                value = None if kind == "O" else self._string()
+                macro = macro if previous in ("BASECLASS", "PARENTXFORM", "LINXFORM") else kind
+            else:
+                self.binary |= form == 2
+                name = match[1].decode("latin-1").upper() if form == 1 else _KEYWORDS.get(match[2][0], "?")
+                if form == 1 and len(data) > LARGE and (run := self._run(name, previous)):
+                    kind, value = "GAUSSIANS", run
+                else:
+                    kind, value = self._keyword(name, form == 2, previous, macro)
+            previous = kind
+            token = Token(kind, "", self.start)
+            token.value = value
+            yield token
+
+    def _run(self, name: str, previous: str) -> Any:
+        """All the plain Gaussians of a state at once, if that is what follows."""
+        if name not in ("MIXTURE", "MEAN") or previous not in ("NUMMIXES", "STATE", "S"):
+            return None
+        from xlingual.formats.htk.mmf_numbers import read_gaussians
+
+        run, end = read_gaussians(self.data, self.start - 1, self.mixes[0] if previous == "NUMMIXES" else 1)
+        self.position = end if run else self.position
+        return run
+
+    def _keyword(self, name: str, binary: bool, previous: str, macro: str) -> tuple[str, Any]:
+        if name in _ARRAYS:
+            return name, self._array(name, binary)
+        if name in _SCALARS:
+            wide = name == "VECSIZE" and previous in ("LINXFORM", "F")
+            numbers = self._scalars(name, "i" if wide else _SCALARS[name], binary)
+            if name in ("STREAM", "STATE"):
+                self.stream = numbers[0] if name == "STREAM" else 1
+            return name, numbers[0] if len(numbers) == 1 else numbers
+        if name == "NUMMIXES":
+            self.mixes, self.stream = self._scalars(name, "h" * self.streams, binary), 1
+            return name, self.mixes
+        if name in ("STREAMINFO", "BLOCKINFO"):
+            sizes = self._list(name, "i" if name == "BLOCKINFO" or previous == "PARAMETERS" else "h", binary)
+            self.streams = len(sizes) if name == "STREAMINFO" else self.streams
+            return name, sizes
+        if name == "LINXFORM":
+            return name, None if previous in ("PARMKIND", "PREQUAL") else self._scalars(name, "i", binary)[0]
+        if name == "CLASS":
+            return name, (self._scalars(name, "i", binary)[0], self._items())
+        if name == "TMIX":
+            return name, (self._string(), self._tied_weights(binary))
+        if name in _STRINGS:
+            return name, self._string()
+        if name in _UNSUPPORTED:
+            raise self.error(f"<{name}> is not supported: {_UNSUPPORTED[name]}")
+        if name in CODES:
+            return _CLASSES.get(name, name), name
+        if (kind := Kind.parse(name)) is None:
+            raise self.error(f"<{name}> is not a keyword of HTK")
+        return "PARMKIND", kind
+
+    def _string(self) -> str:
+        match = _UNESCAPED.match(self.data, self.position) or _STRING.match(self.data, self.position)
+        if match is None or len(raw := match[match.lastindex or 0]) > 4 * MAX_NAME_BYTES:
+            raise self.error(f"expected a name of at most {MAX_NAME_BYTES} bytes")
+        self.position = match.end()
+        try:
+            name = unescaped(raw, self.path)
+        except FormatError as error:
+            raise self.error(error.args[1]) from None
+        if len(raw) > MAX_NAME_BYTES and len(name.encode()) > MAX_NAME_BYTES:
+            raise self.error(f"expected a name of at most {MAX_NAME_BYTES} bytes")
+        return name
+
+    def _items(self) -> str:
+        if (match := _ITEMS.match(self.data, self.position)) is None:
+            raise self.error("expected a list of items in braces after <CLASS>")
+        self.position = match.end()
+        return match[1].decode(errors="replace")
+
+    def _fields(self) -> list[bytes]:
+        match = _NUMBERS.match(self.data, self.position)
+        assert match is not None
+        self.position = match.end()
+        return match[0].split()
+
+    def _take(self, name: str, size: int) -> bytes:
+        if self.position + size > len(self.data):
+            raise self.error(f"the file ends inside <{name}>")
+        self.position += size
+        return self.data[self.position - size : self.position]
+
+    def _numbers(self, name: str, fields: list[bytes], letters: str) -> list[Any]:
+        try:
+            return [(float if c == "f" else int)(field) for field, c in zip(fields, letters, strict=True)]
+        except ValueError:
+            found = b" ".join(fields[:6]).decode(errors="replace")
+            raise self.error(f"expected {len(letters)} number(s) after <{name}>, found {found!r}") from None
+
+    def _scalars(self, name: str, letters: str, binary: bool) -> list[Any]:
+        if binary:
+            return list(struct.unpack(f">{letters}", self._take(name, struct.calcsize(f">{letters}"))))
+        return self._numbers(name, self._fields(), letters)
+
+    def _sizes(self, name: str, letters: str, binary: bool) -> tuple[list[int], list[bytes]]:
+        """The sizes that lead an array, and in text the fields after them."""
+        fields = [] if binary else self._fields()
+        count = len(letters)
+        sizes = self._scalars(name, letters, True) if binary else self._numbers(name, fields[:count], letters)
+        if not all(0 < size <= MAX_COUNT for size in sizes):
+            raise self.error(f"expected sizes from 1 to {MAX_COUNT} after <{name}>, found {sizes}")
+        return sizes, fields[count:]
+
+    def _list(self, name: str, letter: str, binary: bool) -> list[int]:
+        (count,), fields = self._sizes(name, letter, binary)
+        return self._scalars(name, letter * count, True) if binary else self._numbers(name, fields, letter * count)
+
+    def _array(self, name: str, binary: bool) -> Floats:
+        sizes, fields = self._sizes(name, "hh" if name == "XFORM" else "h", binary)
+        shape = sizes * 2 if name == "TRANSP" else [sizes[0] * (sizes[0] + 1) // 2] if name == "INVCOVAR" else sizes
+        count = shape[0] * shape[-1] if len(shape) == 2 else shape[0]
+        if binary:
+            return np.frombuffer(self._take(name, 4 * count), ">f4").reshape(shape)
+        if len(fields) != count:
+            raise self.error(f"expected {count} numbers after <{name}> {sizes[0]}, found {len(fields)}")
+        try:
+            return np.array(list(map(float, fields))).reshape(shape)
+        except ValueError as error:
+            raise self.error(f"expected only numbers after <{name}>: {str(error)[:80]}") from None
+
+    def _tied_weights(self, binary: bool) -> Floats:
+        """Runs are `weight*count` in text; in binary, the weight less 2 and then a byte."""
+        count = self.mixes[self.stream - 1] if 0 < self.stream <= len(self.mixes) else 1
+        fields = iter([] if binary else self._fields())
+        weights: list[float] = []
+        while len(weights) < min(count, MAX_COUNT):
+            if binary:
+                (weight,) = self._scalars("TMIX", "f", True)
+                weight, repeats = (weight + 2, self._take("TMIX", 1)[0]) if weight < 0 else (weight, 1)
+            else:
+                weight, repeats = self._numbers("TMIX", [*next(fields, b"").split(b"*"), b"1"][:2], "fh")
+            weights += [weight] * min(max(repeats, 1), MAX_COUNT)
+        if len(weights) != count or next(fields, None):
+            raise self.error(f"expected {count} weights after <TMIX>")
+        return np.array(weights)

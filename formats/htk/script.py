@@ -1,0 +1,66 @@
+"""HTK's script files: a data file on each line, or `name=path[first,last]` for a part of one."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from xlingual.corpus import Signal, Utterance
+from xlingual.errors import FormatError
+from xlingual.formats.audio import SUFFIXES, Recording
+from xlingual.formats.htk.labels import Mlf, read_label_file
+from xlingual.formats.htk.parameters import ParameterFile, peek_header
+from xlingual.formats.reading import PathLike, first_bytes, locate, read_lines
+
+_LINE = re.compile(r"(?:([^=\[\]]+)=)?(.+?)(?:\[(\d{1,12}),\s*(\d{1,12})\])?")
+
+
+def read_script(path: PathLike, label_files: Sequence[PathLike] = (), words: bool = False) -> list[Utterance]:
+    """Transcripts come from the master label files, or else from a `.lab` beside each data file.
+
+    With `words`, labels that have a level of words give that level.
+    """
+    mlf = Mlf(*label_files)
+    utterances: dict[str, Utterance] = {}
+    for number, line in read_lines(path):
+        name, file, signal = _parse_line(line, path, number)
+        key = PurePosixPath(name.replace("\\", "/")).stem
+        if key in utterances:
+            if utterances[key].signal == signal:
+                continue
+            raise FormatError(path, f"two different files would both be the utterance {key}", number)
+        labels = mlf.find(name)
+        if not label_files and file.with_suffix(".lab").is_file():
+            labels = read_label_file(file.with_suffix(".lab"))
+        tier = None if labels is None else labels.words if words and labels.words else labels.phones
+        utterances[key] = Utterance(key, signal, None if tier is None else tuple(tier.labels))
+    return list(utterances.values())
+
+
+def _parse_line(line: str, path: PathLike, number: int) -> tuple[str, Path, Signal]:
+    if line[0] in "\"'" and line[0] in line[1:]:
+        line = line[1 : line.index(line[0], 1)]
+    elif len(fields := line.split()) == 2 and not locate(line, path).exists():
+        line = fields[0]  # HCopy's scripts name a source and a target
+    match = _LINE.fullmatch(line)
+    if match is None or not Path(match[2]).name or "\0" in line:
+        raise FormatError(path, f"expected the name of a data file, found {line[:60]!r}", number)
+    name, written, first, last = match.groups()
+    if name and locate(line, path).exists():  # a file with = in its name
+        name, written = None, line
+    file = locate(written, path)
+    if _is_audio(file):
+        if first is None:
+            return name or written, file, Recording(str(file))
+        rate = Recording(str(file)).sample_rate()  # a part of a waveform is counted in samples
+        return name or written, file, Recording(str(file), int(first) / rate, (int(last) + 1) / rate)
+    return name or written, file, ParameterFile(str(file), int(first or 0), int(last) + 1 if last else None)
+
+
+def _is_audio(file: Path) -> bool:
+    if file.suffix.lower() in SUFFIXES:
+        return True
+    try:
+        header = peek_header(file)
+        return header.kind.base == "WAVEFORM" if header else first_bytes(file, 4) in (b"RIFF", b"NIST", b"fLaC")
+    except OSError:
+        return False
