@@ -1,0 +1,3 @@
+from xlingual.tools.cli import main
+
+main()

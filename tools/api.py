@@ -1,0 +1,49 @@
+"""The commands as functions, and the readers and writers that go with them."""
+
+from xlingual.formats.alignments import AlignmentOutput, read_alignments, write_alignments
+from xlingual.formats.corpus import read_corpus
+from xlingual.formats.features import FeatureOutput
+from xlingual.formats.lexicon import read_lexicon
+from xlingual.formats.mapping import read_confusion, read_mapping, write_confusion, write_mapping
+from xlingual.formats.models import ModelOutput, read_front_end, read_model, write_model
+from xlingual.tools.align import align
+from xlingual.tools.assemble import assemble
+from xlingual.tools.confuse import confuse
+from xlingual.tools.convert import convert
+from xlingual.tools.decode import decode
+from xlingual.tools.features import features
+from xlingual.tools.info import info
+from xlingual.tools.map import map_units
+from xlingual.tools.running import settings
+from xlingual.tools.score import score
+from xlingual.tools.train import train
+from xlingual.tools.transfer import transfer
+
+__all__ = [
+    "AlignmentOutput",
+    "FeatureOutput",
+    "ModelOutput",
+    "align",
+    "assemble",
+    "confuse",
+    "convert",
+    "decode",
+    "features",
+    "info",
+    "map_units",
+    "read_alignments",
+    "read_confusion",
+    "read_corpus",
+    "read_front_end",
+    "read_lexicon",
+    "read_mapping",
+    "read_model",
+    "score",
+    "settings",
+    "train",
+    "transfer",
+    "write_alignments",
+    "write_confusion",
+    "write_mapping",
+    "write_model",
+]

@@ -1,0 +1,87 @@
+"""xlingual confuse"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xlingual import confusion
+from xlingual.alignment import Alignment
+from xlingual.clock import Clock
+from xlingual.confusion import Confusion
+from xlingual.errors import XlingualError
+from xlingual.formats.alignments import read_alignments
+from xlingual.formats.mapping import write_confusion
+from xlingual.formats.reading import PathLike
+from xlingual.formats.writing import check_output
+from xlingual.speech import Speech
+from xlingual.tools import options
+from xlingual.tools.inputs import AlignmentsLike, DataLike, SourcesLike, as_alignments, as_corpus, as_sources
+from xlingual.tools.running import command_line, job
+from xlingual.transfer.targets import LEVELS, target_tier
+
+
+@job
+def confuse(
+    ref: AlignmentsLike,
+    hyps: Mapping[str, AlignmentsLike] | None = None,
+    *,
+    sources: SourcesLike = (),
+    data: DataLike | None = None,
+    out: PathLike | None = None,
+    level: str | None = None,
+    frame_shift: float = 0.01,
+) -> Confusion:
+    """Count the frames on which the target's units in `ref` overlap each source's units.
+
+    The sources' labels come from `hyps`, by source name, or from recognising `data` with `sources`.
+    Without a `level`, states are counted if every source has them.
+    """
+    targets = as_alignments(ref)
+    heard = {name: hyp if isinstance(hyp, Mapping) else read_alignments(hyp) for name, hyp in (hyps or {}).items()}
+    if not heard and not (sources and data):
+        raise XlingualError("give --hyp, or --source with --data")
+    if out:
+        check_output(out, folder=False)
+    level = level or ("state" if all(map(_has_states, heard.values())) else "phone")
+    clock, total = Clock(frame_shift), Confusion.empty()
+    if heard:
+        rows = {key: target_tier(alignment, level, clock) for key, alignment in targets.items()}
+    for name, alignments in heard.items():
+        labelled = alignments if level == "state" else as_alignments(alignments)
+        total += confusion.confuse(rows, {key: a.tier(level) for key, a in labelled.items()}, clock, name)
+    if sources and data:
+        from xlingual.identify import identified
+        from xlingual.transfer.paper import confuse_source
+
+        corpus = as_corpus(data)
+        for name, source in as_sources(sources).items():
+            source = identified(source, corpus, name)
+            total += confuse_source(name, source, Speech(corpus, source.front_end), targets, level)
+    if out:
+        write_confusion(out, total)
+    return total
+
+
+def _has_states(alignments: Mapping[str, Alignment]) -> bool:
+    return all(alignment.states is not None for alignment in alignments.values())
+
+
+@command_line("confuse")
+@click.option("--ref", "--alignment", required=True, metavar="PATH", help="The target's alignment.")
+@click.option("--hyp", metavar="[NAME=]PATH", multiple=True, help="What a source recognised: an MLF or a CTM.")
+@options.sources
+@options.optional_data
+@click.option("--out", required=True, metavar="FILE", help="The table to write.")
+@click.option("--level", type=click.Choice(LEVELS), help="[default: state, if the sources have states]")
+@click.option(
+    "--frame-shift", type=click.FloatRange(0.001), default=0.01, show_default=True, help="Seconds, for --hyp."
+)
+def command(hyp: tuple[str, ...], **arguments: Any) -> object:
+    """Count the overlaps between target units and source units."""
+    pairs = [(Path(text).stem, text) if Path(text).exists() or "=" not in text else text.split("=", 1) for text in hyp]
+    if len(hyps := {pair[0]: pair[1] for pair in pairs}) < len(pairs):
+        raise click.UsageError("Two hypotheses have one name; write them as NAME=PATH.")
+    matrix = confuse(hyps=hyps, **arguments)
+    return f"counted {matrix.counts.sum():.0f} frames in {len(matrix.targets)} by {len(matrix.sources)} units"

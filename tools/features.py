@@ -1,0 +1,43 @@
+"""xlingual features"""
+
+from functools import partial
+from typing import Any
+
+from xlingual.arrays import Frames
+from xlingual.formats.features import FeatureOutput
+from xlingual.formats.htk.kind import USER
+from xlingual.formats.htk.parameters import storable
+from xlingual.formats.reading import PathLike
+from xlingual.frontend import FrontEnd
+from xlingual.speech import Speech
+from xlingual.tools import options
+from xlingual.tools.inputs import DataLike, ModelLike, as_corpus, as_front_end
+from xlingual.tools.outcome import Outcome
+from xlingual.tools.running import command_line, job
+
+
+@job
+def features(
+    model: ModelLike | FrontEnd, data: DataLike, *, out: PathLike | FeatureOutput | None = None
+) -> Outcome[Frames]:
+    """The frames that a model receives, or that a front end makes.
+
+    HTK's files stop short of what HTK itself applies on loading: `_N`, and a model's input transform.
+    """
+    corpus = as_corpus(data)
+    # As in HCopy, a config without a sample rate takes each recording as it is.
+    front_end = model if isinstance(model, FrontEnd) else as_front_end(model, corpus)
+    output = FeatureOutput.of(out)
+    front_end, kind = storable(front_end) if output and output.is_htk else (front_end, USER)
+    made = Speech(corpus, front_end).map(lambda _, frames: frames, "features")
+    write = partial(output.write, kind=kind, shift=front_end.cepstra.shift) if output else None
+    return Outcome[Frames]("computed the features of", corpus).gather(made, write)
+
+
+@command_line("features")
+@options.model
+@options.data
+@options.features_out
+def command(**arguments: Any) -> object:
+    """Compute features from audio, for a --config or a --model."""
+    return features(**arguments)

@@ -1,0 +1,136 @@
+"""xlingual info"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from xlingual.errors import FormatError
+from xlingual.formats.alignments import read_alignments
+from xlingual.formats.audio import Recording
+from xlingual.formats.corpus import read_corpus
+from xlingual.formats.htk.parameters import read_parameters
+from xlingual.formats.lexicon import read_lexicon
+from xlingual.formats.mapping import read_confusion, read_mapping
+from xlingual.formats.models import CONTEXT_FOLDER, read_model
+from xlingual.formats.reading import PathLike
+from xlingual.formats.recognise import recognise
+from xlingual.tools.running import command_line, job
+
+Facts = dict[str, Any]
+
+
+@job
+def info(path: PathLike) -> Facts:
+    """What a file or folder holds. Shared states and Gaussians count once."""
+    kind = recognise(path)
+    if kind not in _DESCRIBERS:
+        raise FormatError(path, f"nothing to tell of a table of {kind}")
+    return {"type": kind} | _DESCRIBERS[kind](path)
+
+
+def _model(path: PathLike) -> Facts:
+    model = read_model(path, context=False)
+    facts = {
+        "hmms": len(model.hmms),
+        "states": model.state_count,
+        "gaussians": model.gaussian_count,
+        "dimension": model.dimension,
+        "streams": len(model.streams),
+        "covariances": "full" if model.streams[0].gaussians.full else "diagonal",
+        "context": "tied list" if model.has_tied_list else "tree" if model.has_context else "none",
+        "front_end": str(model.front_end),
+        "phones": list(model.phones),
+    }
+    if (Path(path) / CONTEXT_FOLDER / "hmmdefs").is_file():
+        facts["context"] = f"none here; {CONTEXT_FOLDER}/ has a tied list"
+    return facts
+
+
+def _corpus(path: PathLike) -> Facts:
+    corpus = read_corpus(path)
+    return {
+        "utterances": len(corpus),
+        "transcribed": sum(utterance.words is not None for utterance in corpus.utterances),
+        "speakers": len({utterance.speaker for utterance in corpus.utterances} - {""}),
+        "seconds": round(sum(corpus.durations().values()), 2),
+        "vocabulary": len(corpus.phone_counts()),
+    }
+
+
+def _audio(path: PathLike) -> Facts:
+    recording = Recording(str(path))
+    return {"seconds": recording.duration(), "sample_rate": recording.sample_rate()}
+
+
+def _parameters(path: PathLike) -> Facts:
+    frames, kind, shift = read_parameters(path)
+    return {"kind": str(kind), "frames": len(frames), "dimension": frames.shape[1], "frame_shift": shift}
+
+
+def _alignments(path: PathLike) -> Facts:
+    alignments = read_alignments(path).values()
+    tiers = [tier for alignment in alignments if (tier := alignment.phones or alignment.words)]
+    return {
+        "utterances": len(alignments),
+        "segments": sum(map(len, tiers)),
+        "timed": all(tier.timed for tier in tiers),
+        "labels": sorted({label for tier in tiers for label in tier.labels}),
+    }
+
+
+def _lexicon(path: PathLike) -> Facts:
+    lexicon = read_lexicon(path)
+    count = sum(map(len, lexicon.entries.values()))
+    return {"words": len(lexicon.entries), "pronunciations": count, "phones": sorted(lexicon.phones)}
+
+
+def _mapping(path: PathLike) -> Facts:
+    mapping = read_mapping(path)
+    return {
+        "targets": len(mapping.by_target()),
+        "links": len(mapping.links),
+        "unseen": list(map(str, mapping.stand_ins())),
+    }
+
+
+def _confusion(path: PathLike) -> Facts:
+    confusion = read_confusion(path)
+    return {
+        "targets": len(confusion.targets),
+        "sources": len(confusion.sources),
+        "frames": confusion.counts.sum(),
+    }
+
+
+def _plugin(path: PathLike) -> Facts:
+    from xlingual.formats.plugin import read_plugin
+
+    plugin = read_plugin(path)
+    return {"plugin": plugin.plugin, "front_end": str(plugin.front_end)}
+
+
+_DESCRIBERS: dict[str, Callable[[PathLike], Facts]] = {
+    "model": _model,
+    "corpus": _corpus,
+    "script": _corpus,
+    "audio": _audio,
+    "parameters": _parameters,
+    "alignments": _alignments,
+    "lexicon": _lexicon,
+    "mapping": _mapping,
+    "confusion": _confusion,
+    "plugin": _plugin,
+}
+
+
+@command_line("info")
+@click.argument("path")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(path: str, as_json: bool) -> None:
+    """Describe a model, a corpus or any other file."""
+    facts = info(path)
+    lines = (f"{key}: {' '.join(value) if isinstance(value, list) else value}" for key, value in facts.items())
+    click.echo(json.dumps(facts, ensure_ascii=False) if as_json else "\n".join(lines))

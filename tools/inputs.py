@@ -1,0 +1,92 @@
+"""The arguments that the tools share. Each is a path, or the record that would be read from it."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from xlingual.alignment import Alignment
+from xlingual.corpus import Corpus
+from xlingual.errors import UtteranceError, XlingualError
+from xlingual.formats.alignments import plain_phones, read_alignments
+from xlingual.formats.corpus import read_corpus
+from xlingual.formats.lexicon import read_lexicon
+from xlingual.formats.models import read_model
+from xlingual.formats.reading import PathLike
+from xlingual.frontend import FrontEnd, standard_front_end
+from xlingual.lexicon import Lexicon
+from xlingual.model import AcousticModel
+
+ModelLike = PathLike | AcousticModel
+DataLike = PathLike | Corpus
+LexiconLike = PathLike | Lexicon | None
+AlignmentsLike = PathLike | Mapping[str, Alignment]
+SourcesLike = Sequence[PathLike] | Mapping[str, ModelLike]
+
+
+def as_model(model: ModelLike | FrontEnd) -> AcousticModel:
+    if isinstance(model, FrontEnd):
+        raise XlingualError("a config alone is no model; give --model or -H")
+    return model if isinstance(model, AcousticModel) else read_model(model)
+
+
+def as_front_end(given: ModelLike | FrontEnd | None, corpus: Corpus) -> FrontEnd:
+    """That of a model or a config. Without one: what stored features are, or standard MFCCs from audio."""
+    from xlingual.identify import identified, recorded_rate
+
+    if given is not None and not isinstance(given, FrontEnd):
+        return identified(as_model(given), corpus).front_end
+    if (rate := recorded_rate(corpus)) is None:
+        return given or stored_front_end(corpus)
+    if given is None:
+        return standard_front_end(min(rate, 16000))
+    return given if given.cepstra.sample_rate else given.at_rate(rate)
+
+
+def stored_front_end(corpus: Corpus) -> FrontEnd:
+    for utterance in corpus.utterances:
+        with suppress(UtteranceError):
+            if front_end := utterance.signal.own_front_end():
+                return front_end
+    raise XlingualError("no features could be read")
+
+
+def as_corpus(data: DataLike, lexicon: LexiconLike = None) -> Corpus:
+    if not isinstance(data, Corpus):
+        return read_corpus(data, lexicon)
+    if lexicon is None:
+        return replace(data, skipped=dict(data.skipped))
+    return Corpus(
+        data.utterances,
+        lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon),
+        dict(data.skipped),
+    )
+
+
+def as_alignments(alignments: AlignmentsLike) -> dict[str, Alignment]:
+    """In plain phones."""
+    return plain_phones(alignments if isinstance(alignments, Mapping) else read_alignments(alignments))
+
+
+def as_sources(sources: SourcesLike) -> dict[str, AcousticModel]:
+    named = sources if isinstance(sources, Mapping) else source_names(sources)
+    if not named:
+        raise XlingualError("give at least one source")
+    return {name: as_model(source) for name, source in named.items()}
+
+
+def source_names(paths: Sequence[PathLike]) -> dict[str, PathLike]:
+    """Each source is called by the end of its path, with as much of the rest as tells it from the others."""
+    parts = [Path(os.path.abspath(path)).parts for path in paths]  # noqa: PTH100  (a link keeps its own name)
+    depths = [1] * len(parts)
+    for _ in range(max(map(len, parts), default=0)):
+        names = ["/".join(path[-depth:]) for path, depth in zip(parts, depths, strict=True)]
+        counts = Counter(names)
+        if max(counts.values()) == 1:
+            return dict(zip(names, paths, strict=True))
+        depths = [depth + (counts[name] > 1) for depth, name in zip(depths, names, strict=True)]
+    if parts:
+        raise XlingualError("the same source is given twice")
+    return {}

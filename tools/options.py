@@ -1,0 +1,151 @@
+"""The options that commands share. Each group reaches the command as one argument, already read."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+import click
+
+from xlingual.corpus import Corpus
+from xlingual.formats import alignments, models
+from xlingual.formats.corpus import read_corpus
+from xlingual.formats.features import FeatureOutput
+from xlingual.formats.lexicon import read_lexicon
+from xlingual.frontend import FrontEnd
+from xlingual.lexicon import Lexicon
+from xlingual.model import AcousticModel
+from xlingual.tools.inputs import source_names
+
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Function]
+
+
+def group(argument: str, read: Function, *options: Decorator, missing: str = "") -> Decorator:
+    """Options whose values go to `read`, and whose result goes to the command as `argument`.
+
+    With `missing`, which names the options, a result of None is an error.
+    """
+    names = inspect.signature(read).parameters
+
+    def decorate(function: Function) -> Function:
+        @wraps(function)
+        def run(**arguments: Any) -> Any:
+            value = read(**{name: arguments.pop(name) for name in names})
+            if missing and value is None:
+                raise click.UsageError(f"Missing option {missing}.")
+            return function(**arguments, **{argument: value})
+
+        decorated: Function = run
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def _read_data(
+    data: str | None, script: str | None, labels: tuple[str, ...], lexicon: str | None, spell: bool
+) -> Corpus | None:
+    if data and script:
+        raise click.UsageError("Give --data or -S, not both.")
+    words = read_lexicon(lexicon) if lexicon else None
+    words = Lexicon(words.entries if words else {}, spell=True) if spell else words
+    return read_corpus(path, words, labels=labels) if (path := data or script) else None
+
+
+def _read_model(
+    model: str | None,
+    mmf: tuple[str, ...],
+    hmm_list: str | None,
+    config: tuple[str, ...],
+    sample_rate: float | None,
+    transform: str | None,
+) -> AcousticModel | FrontEnd | None:
+    """A config without a model gives just its front end."""
+    if model and mmf:
+        raise click.UsageError("Give --model or -H, not both.")
+    if not (paths := model or mmf):
+        return models.read_front_end(config, sample_rate) if config else None
+    return models.read_model(paths, config=config, sample_rate=sample_rate, hmm_list=hmm_list, transform=transform)
+
+
+def _read_sources(
+    source: tuple[str, ...], source_config: tuple[str, ...], source_rate: tuple[str, ...]
+) -> dict[str, AcousticModel]:
+    paths = source_names(source)
+    configs, rates = _by_source(source_config, paths), _by_source(source_rate, paths)
+    return {
+        name: models.read_model(
+            path,
+            config=configs.get(name, ()),
+            sample_rate=_RATE(rates[name]) if name in rates else None,
+            context=False,
+        )
+        for name, path in paths.items()
+    }
+
+
+def _by_source(pairs: tuple[str, ...], sources: dict[str, Any]) -> dict[str, str]:
+    names = {str(path): name for name, path in sources.items()} | {name: name for name in sources}
+    values = {}
+    for pair in pairs:
+        name, _, value = pair.rpartition("=")
+        if name not in names and (name or len(sources) > 1):
+            raise click.UsageError(f"Expected NAME=VALUE with one of {', '.join(sources)} as NAME, found {pair!r}.")
+        values[names[name] if name else next(iter(sources))] = value
+    return values
+
+
+_RATE = click.FloatRange(1000, 384000)
+
+_data = partial(
+    group,
+    "data",
+    _read_data,
+    click.option("--data", metavar="DIR", help="A Kaldi data folder, or recordings with their transcripts."),
+    click.option("-S", "--script", metavar="FILE", help="An HTK script of audio or feature files."),
+    click.option("-I", "--labels", metavar="MLF", multiple=True, help="The transcripts for -S."),
+    click.option("--lexicon", metavar="FILE", help="Pronunciations. Without them, transcripts are phones."),
+    click.option("--spell", is_flag=True, help="Pronounce words without an entry letter by letter."),
+)
+_model = partial(
+    group,
+    "model",
+    _read_model,
+    click.option("--model", metavar="DIR", help="A model's folder or file."),
+    click.option("-H", "mmf", metavar="MMF", multiple=True, help="HTK definitions, read in turn."),
+    click.option("--hmm-list", metavar="FILE", help="The list of HMMs for -H."),
+    click.option("-C", "--config", metavar="FILE", multiple=True, help="The options of the features."),
+    click.option("--sample-rate", type=_RATE, metavar="HZ", help="The model's, if its files do not say."),
+    click.option("--transform", metavar="FILE", help="An MLLR or CMLLR transform of HTK to apply."),
+)
+data, optional_data = _data(missing="--data or -S"), _data()
+model, optional_model = _model(missing="--model or -H"), _model()
+sources = group(
+    "sources",
+    _read_sources,
+    click.option("--source", metavar="DIR", multiple=True, help="A model of another language. Repeat it for more."),
+    click.option("--source-config", metavar="NAME=FILE", multiple=True, help="The feature options of a source."),
+    click.option("--source-rate", metavar="NAME=HZ", multiple=True, help="The sample rate of a source."),
+)
+model_out = group(
+    "out",
+    lambda out, format, binary: models.ModelOutput(out, format, binary),
+    click.option("--out", required=True, metavar="DIR", help="The folder to write, or a name that ends in .mmf."),
+    click.option("--format", type=click.Choice(models.FORMATS), default="htk", show_default=True),
+    click.option("--binary", is_flag=True, help="Write HTK's binary form."),
+)
+alignments_out = group(
+    "out",
+    lambda out, format, level: alignments.AlignmentOutput(out, format, level),
+    click.option("--out", required=True, metavar="PATH", help="A .ctm, an .mlf, a folder, or - for standard output."),
+    click.option("--format", type=click.Choice(alignments.FORMATS), help="[default: by the name]"),
+    click.option("--level", type=click.Choice(["phone", "word", "state"]), default="phone", show_default=True),
+)
+features_out = group(
+    "out",
+    lambda out, compress: FeatureOutput(out, compress),
+    click.option("--out", required=True, metavar="SPEC", help="A folder, for HTK's files."),
+    click.option("--compress", is_flag=True, help="Use the toolkit's lossy compression."),
+)
