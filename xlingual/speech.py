@@ -1,6 +1,5 @@
 """A corpus seen through a front end, and the two ways to pass over it: map and sum."""
 
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -105,7 +104,7 @@ class Speech:
         """Add every utterance to statistics. `add` must leave them alone if it raises UtteranceError."""
         total = zero()
         for part in self._over_batches(partial(_sum_batch, self._read, zero, add), label):
-            total = operator.iadd(total, part)
+            total = total.__iadd__(part)
         return total
 
     def _over_batches(
