@@ -3,6 +3,7 @@
 import io
 import logging
 import subprocess
+import wave
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ import numpy as np
 
 from xlingual.arrays import Floats32, Frames
 from xlingual.errors import UtteranceError
+from xlingual.formats.reading import PathLike
+from xlingual.formats.writing import new_file
 from xlingual.frontend import FrontEnd
 
 SUFFIXES = (".wav", ".flac", ".sph", ".ogg", ".opus", ".oga", ".mp3", ".aif", ".aiff", ".au", ".caf", ".w64")
@@ -104,6 +107,13 @@ class Recording:
 
     def read(self, front_end: FrontEnd) -> tuple[Frames, int]:
         return front_end.cepstra(*self.samples(front_end.cepstra.sample_rate)), 0
+
+
+def write_wav(path: PathLike, samples: Floats32, rate: float) -> None:
+    """One channel of 16-bit samples, which is what both toolkits read."""
+    with new_file(path) as file, wave.open(file, "wb") as audio:
+        audio.setparams((1, 2, round(rate), len(samples), "NONE", ""))
+        audio.writeframes(np.rint(samples).clip(-32768, 32767).astype(np.int16).tobytes())
 
 
 def _resampled(blocks: Iterator[Floats32], rate: float, new_rate: float) -> Iterator[Floats32]:
