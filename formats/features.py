@@ -1,12 +1,16 @@
 """Any table of features, by its name."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from xlingual.arrays import Frames
 from xlingual.formats.htk.kind import USER, Kind
 from xlingual.formats.htk.parameters import Parameters, encode_parameters
+from xlingual.formats.kaldi.tables import check_table_output, is_specifier, write_table
 from xlingual.formats.reading import PathLike
 from xlingual.formats.writing import check_output, file_name, new_folder, write_lines
 
@@ -15,25 +19,31 @@ SCRIPT = "features.scp"
 
 @dataclass(frozen=True)
 class FeatureOutput:
-    """A folder of HTK parameter files, with a script that lists them."""
+    """A Kaldi table, by its specifier or a name in `.ark`; or else a folder of HTK's files with a script."""
 
     path: PathLike
     compress: bool = False
 
     @property
     def is_htk(self) -> bool:
-        return True
+        return not (is_specifier(self.path) or os.fspath(self.path).endswith((".ark", ".ark.gz")) or self.path == "-")
 
     @classmethod
     def of(cls, out: "PathLike | FeatureOutput | None") -> "FeatureOutput | None":
         """The output that a tool was given, already checked."""
         output = out if out is None or isinstance(out, FeatureOutput) else cls(out)
-        if output:
+        if output and output.is_htk:
             check_output(output.path, folder=True)
+        elif output:
+            check_table_output(output.path)
         return output
 
     def write(self, features: Iterable[tuple[str, Frames]], kind: Kind = USER, shift: float = 0.01) -> None:
         """Takes the utterances one at a time. Only HTK's files record `kind` and `shift`."""
+        if not self.is_htk:
+            singles = ((key, frames.astype(np.float32, copy=False)) for key, frames in features)
+            write_table(self.path, singles, compress=self.compress)
+            return
         final, names = Path(self.path).absolute(), []
         with new_folder(self.path) as folder:
             for key, frames in features:

@@ -7,10 +7,12 @@ from pathlib import Path
 from xlingual.corpus import Corpus
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats import front_end as front_ends
+from xlingual.formats import mfa
 from xlingual.formats.htk.config import read_config
 from xlingual.formats.htk.folder import read_htk_model
 from xlingual.formats.htk.folder_writer import with_tied_list, write_htk_folder
 from xlingual.formats.htk.mmf_writer import write_mmf
+from xlingual.formats.kaldi.config import STOCK_STAGES, find_mfcc_conf, read_cepstra, stock_cepstra
 from xlingual.formats.reading import PathLike, note_input
 from xlingual.formats.writing import check_output, new_folder
 from xlingual.frontend import FrontEnd
@@ -54,6 +56,21 @@ def read_front_end(config: PathLike | Sequence[PathLike], sample_rate: float | N
     return front_end.at_rate(sample_rate) if sample_rate else front_end
 
 
+def default_front_end(format: str, sample_rate: float | None, lang: PathLike | None = None) -> FrontEnd | None:
+    """The features to train in so that the toolkit behind `format` can compute them; None if any will do.
+
+    For Kaldi, the `conf/mfcc.conf` of the recipe around `lang` holds if there is one. Stored features, which
+    have no `sample_rate`, leave no choice, so they too give None.
+    """
+    if format == "htk" or sample_rate is None:
+        return None
+    if format == "mfa":
+        return mfa.FRONT_END
+    if conf := lang and find_mfcc_conf(lang):
+        return FrontEnd(read_cepstra([conf]), STOCK_STAGES)
+    return FrontEnd(stock_cepstra(min(sample_rate, 16000.0)), STOCK_STAGES)
+
+
 def _listed(paths: PathLike | Sequence[PathLike]) -> list[PathLike]:
     return list(paths) if isinstance(paths, Sequence) and not isinstance(paths, str) else [paths]
 
@@ -65,6 +82,7 @@ class ModelOutput:
     path: PathLike
     format: str = "htk"
     binary: bool = False
+    lang: PathLike | None = None
 
     @property
     def is_file(self) -> bool:
