@@ -1,0 +1,19 @@
+"""A table that gives the IPA of phones with private names: a name, its IPA, and any further columns."""
+
+import re
+
+from xlingual.errors import FormatError
+from xlingual.formats.reading import PathLike, read_lines
+
+
+def read_spellings(path: PathLike) -> dict[str, str]:
+    """A header or a title does no harm, since no phone has such a name."""
+    spellings: dict[str, str] = {}
+    for number, line in read_lines(path):
+        cells = re.split(r"[\t,;]" if re.search(r"\S *[\t,;]", line) else r"\s+", line)
+        name, ipa, *_ = (re.sub(r'^"(.*)"$', r"\1", cell.strip()) for cell in [*cells, ""])
+        if name and ipa and not line.startswith("# ") and spellings.setdefault(name, ipa) != ipa:
+            raise FormatError(path, f"{name} is spelled both {spellings[name]} and {ipa}", number)
+    if not spellings:
+        raise FormatError(path, "expected lines of a phone and its IPA, found none")
+    return spellings

@@ -1,0 +1,71 @@
+"""The choices that tell one system from another."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from xlingual.errors import XlingualError
+from xlingual.frontend import Cepstra, FrontEnd, Normalise
+from xlingual.frontend.stages import MAX_REACH
+
+Noise = Literal["diagonal", "targets", "full", "joint"]
+Estimate = Literal["mmse", "no-init", "with-init"]
+Smoothing = Literal["none", "low-pass", "trajectory"]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The defaults are the extended system.
+
+    `noise` says which covariances the noise may have: none, those among the targets, those among the inputs as
+    well (`full`), or all (`joint`). The last is a plain Gaussian mixture, and has no use for a latent vector.
+    """
+
+    components: int = 128  # at most: little speech gets fewer
+    rank: int = 20  # the size of the latent vector
+    noise: Noise = "targets"
+    shrinkage: float = 300.0  # the frames that the mean covariance is worth to each component
+    passes: int = 3
+    starts: int = 3  # mixtures whose estimates are averaged
+    sharpness: float = 0.7  # the power to which the components' posteriors are raised in mapping
+    estimate: Estimate = "mmse"
+    smoothing: Smoothing = "trajectory"
+    context: int = 5  # frames to either side
+    inputs: int = 75  # principal components kept of those frames
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        limits = {
+            "components": (1, 4096), "rank": (1, 1000), "shrinkage": (0, 1e9), "passes": (0, 10000), "starts": (1, 100),
+            "sharpness": (0.001, 1000), "context": (0, MAX_REACH), "inputs": (1, 1000), "seed": (0, 2**32),
+        }  # fmt: skip
+        for name, (lowest, highest) in limits.items():
+            if not lowest <= getattr(self, name) <= highest:
+                raise XlingualError(f"{name} must be from {lowest:g} to {highest:g}, not {getattr(self, name)}")
+        for name, choices in {"noise": Noise, "estimate": Estimate, "smoothing": Smoothing}.items():
+            if getattr(self, name) not in get_args(choices):
+                raise XlingualError(f"{name} must be one of {', '.join(get_args(choices))}, not {getattr(self, name)}")
+        if self.estimate != "mmse" and (self.noise == "joint" or self.smoothing == "trajectory"):
+            raise XlingualError(f"the {self.estimate} estimate goes with neither joint noise nor trajectories")
+
+
+def _paper(noise: Noise, estimate: Estimate) -> Design:
+    return Design(64, 14, noise, shrinkage=0, passes=20, starts=1, sharpness=1, estimate=estimate, smoothing="none")
+
+
+SYSTEMS = {
+    "extended": Design(),
+    "phonological": Design(),
+    "gmm": _paper("joint", "mmse"),
+    "no-init": _paper("diagonal", "no-init"),
+    "with-init": _paper("diagonal", "with-init"),
+    "mmse": _paper("diagonal", "mmse"),
+}
+
+
+def mel_cepstra(sample_rate: float = 16000, *, normalised: bool = False) -> FrontEnd:
+    """24 mel-cepstra, on frames centred at 5, 15, 25 ms and so on. Normalising them lets a model change voices."""
+    cepstra = Cepstra(
+        recipe="kaldi", sample_rate=sample_rate, centred=True, dither=1.0, power=True, channels=40, count=23, lifter=0,
+        zeroth_first=True,
+    )  # fmt: skip
+    return FrontEnd(cepstra, (Normalise(),) if normalised else ())

@@ -1,0 +1,152 @@
+"""Training an extractor on a corpus."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from xlingual.arrays import Bools, Floats, Frames
+from xlingual.clock import Clock
+from xlingual.corpus import Utterance
+from xlingual.errors import UtteranceError, XlingualError
+from xlingual.frontend import Splice
+from xlingual.mpcca.design import Design
+from xlingual.mpcca.em import SAMPLE, JointStatistics, Shard, fit, k_means
+from xlingual.mpcca.extractor import Coding, Mpcca
+from xlingual.mpcca.mixture import JointMixture
+from xlingual.mpcca.smoothing import with_deltas
+from xlingual.mpcca.targets import Targets
+from xlingual.speech import KEPT_BYTES, Speech
+from xlingual.workers import parallel_map
+
+FRAMES_PER_COMPONENT = 100
+_SHARD = 30_000  # frames
+_DELTA_DEVIATION = 0.7  # beside 1 for each channel
+_INPUT_VARIANCE = 2  # in all, for each channel; these two settle what counts in k-means
+
+
+@dataclass(frozen=True)
+class TrainedMpcca:
+    """`log_likelihoods` has, for each pass of the first start, the log-likelihood per frame that it began with."""
+
+    model: Mpcca
+    log_likelihoods: tuple[float, ...]
+    frames: int
+    utterances: int
+    skipped: Mapping[str, str]
+
+    def __str__(self) -> str:
+        model, history = self.model, self.log_likelihoods
+        return (
+            f"trained {len(model.mixtures)} x {len(model.mixtures[0])} components for {len(model.channels)} channels "
+            f"on {self.utterances} utterances ({self.frames} frames), skipped {len(self.skipped)}"
+        ) + (f"; log-likelihood per frame from {history[0]:.3f} to {history[-1]:.3f}" if history else "")
+
+
+@dataclass(frozen=True)
+class _Examples:
+    targets: Targets
+    clock: Clock
+    design: Design
+
+    def __call__(self, utterance: Utterance, frames: Frames) -> tuple[Floats, Floats, Bools]:
+        """The tracks, what is modelled of them, and the frames in which all of that is known and wanted."""
+        tracks, wanted = self.targets(utterance, self.clock, len(frames))
+        modelled = with_deltas(tracks) if self.design.smoothing == "trajectory" else tracks
+        if not (usable := wanted & np.isfinite(modelled).all(axis=1)).any():
+            raise UtteranceError("none of its frames of speech has targets")
+        return tracks, modelled, usable
+
+    def joint(self, speech: Speech, coding: Coding) -> Frames:
+        parts = []
+        for utterance in speech.corpus.utterances:
+            tracks, _, usable = self(utterance, frames := speech.frames(utterance))
+            parts.append(coding.joint(frames, tracks)[usable])
+        return np.concatenate(parts)
+
+
+@dataclass
+class _Survey:
+    """The moments of the spliced frames with their targets, and each utterance's count of usable frames."""
+
+    total: JointStatistics | None = None
+    sizes: dict[str, int] = field(default_factory=dict)
+
+    def __iadd__(self, other: Self) -> Self:
+        self.total = self.total.__iadd__(other.total) if self.total and other.total else self.total or other.total
+        self.sizes |= other.sizes
+        return self
+
+    def add(self, utterance: Utterance, frames: Frames, examples: _Examples) -> None:
+        _, modelled, usable = examples(utterance, frames)
+        reach = examples.design.context
+        rows = np.hstack([Splice(reach, reach)(frames)[usable], modelled[usable]])
+        part = JointStatistics(np.array([len(rows)], float), rows.sum(axis=0)[None], (rows.T @ rows)[None])
+        self.__iadd__(type(self)(part, {utterance.id: len(rows)}))
+
+
+def train_mpcca(speech: Speech, targets: Targets, design: Design) -> TrainedMpcca:
+    examples = _Examples(targets, speech.front_end.clock, design)
+    survey = speech.sum(_Survey, partial(_Survey.add, examples=examples), "features")
+    frames = sum(survey.sizes.values())
+    if survey.total is None or frames < FRAMES_PER_COMPONENT:
+        raise XlingualError(f"only {frames} frames have targets; at least {FRAMES_PER_COMPONENT} are needed")
+    coding = _coding(survey.total, len(targets.channels), design)
+    shards, sample = _shards(speech, survey.sizes, examples, coding)
+    count, inputs = min(design.components, frames // FRAMES_PER_COMPONENT), len(coding.projection)
+    random = np.random.default_rng(design.seed)
+    starts = [k_means(sample, count, random) for _ in range(design.starts)]
+    fits = [fit(shards, centres, inputs, design, f"start {i}/{len(starts)}") for i, centres in enumerate(starts, 1)]
+    guide = None
+    if design.estimate == "with-init":
+        guide, _ = fit(shards, starts[0], inputs, replace(design, noise="joint", estimate="mmse"), "initial value")
+    mixtures = _with_common_axes([mixture for mixture, _ in fits])
+    model = Mpcca(speech.front_end, design, targets.channels, coding, mixtures, guide)
+    return TrainedMpcca(model, tuple(fits[0][1]), frames, len(survey.sizes), speech.corpus.skipped)
+
+
+def _coding(total: JointStatistics, channels: int, design: Design) -> Coding:
+    (mean,), (covariance,) = total.moments()
+    width = len(mean) - channels * (1 + (design.smoothing == "trajectory"))
+    values, vectors = np.linalg.eigh(covariance[:width, :width])
+    if values[-1] < 1e-12:
+        raise XlingualError("the audio's features never change")
+    kept = np.flatnonzero(values > 1e-8 * values[-1])[::-1][: design.inputs]
+    axes = vectors[:, kept].T * np.sqrt(_INPUT_VARIANCE * channels / values[kept].sum())
+    variances, centre = np.diag(covariance)[width:], mean[width:]
+    scale = np.sqrt(np.where(variances > 1e-12 * centre**2, variances, 1e-12 * centre**2 + 1e-20))
+    scale[channels:] /= _DELTA_DEVIATION
+    return Coding(design.context, np.column_stack([axes, -axes @ mean[:width]]), centre, scale)
+
+
+def _shards(
+    speech: Speech, sizes: Mapping[str, int], examples: _Examples, coding: Coding
+) -> tuple[list[Shard], Frames]:
+    """The joint frames, kept while there is room and made anew beyond that; and an even sample of them."""
+    usable = [utterance for utterance in speech.corpus.utterances if utterance.id in sizes]
+    ends = np.cumsum([sizes[utterance.id] for utterance in usable])
+    groups: dict[int, list[Utterance]] = {}
+    for utterance, end in zip(usable, ends, strict=True):
+        groups.setdefault(end * -(-ends[-1] // _SHARD) // (ends[-1] + 1), []).append(utterance)
+    shards: list[Shard] = [partial(examples.joint, speech.subset(group), coding) for group in groups.values()]
+    sample, room = [], KEPT_BYTES
+    for index, frames in enumerate(parallel_map(_make, tuple(shards), "targets")):
+        sample.append(frames[:: max(ends[-1] // (3 * SAMPLE), 1)].copy())
+        if (room := room - frames.nbytes) >= 0:
+            shards[index] = partial(np.asarray, frames)
+    return shards, np.concatenate(sample)
+
+
+def _make(shard: Shard) -> Frames:
+    return shard()
+
+
+def _with_common_axes(mixtures: Sequence[JointMixture]) -> tuple[JointMixture, ...]:
+    """A latent space is known only up to a rotation, so a mean of h over components means nothing until they agree."""
+    if not (rank := mixtures[0].rank):
+        return tuple(mixtures)
+    shared = sum(np.tensordot(each.weights, each.loadings @ each.loadings.mT, 1) for each in mixtures)
+    reference = np.linalg.eigh(np.asarray(shared))[1][:, ::-1][:, :rank]
+    return tuple(mixture.turned_towards(reference) for mixture in mixtures)
