@@ -1,13 +1,16 @@
 """Any alignments or transcripts, by their path."""
 
+import logging
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from xlingual.alignment import Alignment, Tier
 from xlingual.corpus import Corpus
-from xlingual.errors import FormatError, XlingualError
+from xlingual.errors import FormatError, XlingualError, some
 from xlingual.formats.ctm import read_ctm, write_ctm
 from xlingual.formats.htk.labels import (
     HEADER,
@@ -18,39 +21,95 @@ from xlingual.formats.htk.labels import (
     write_mlf,
 )
 from xlingual.formats.kaldi.data import read_transcripts
+from xlingual.formats.kaldi.experiment import SHARD, is_experiment, read_kaldi_alignments, shards
+from xlingual.formats.kaldi.experiment_writer import write_kaldi_alignments
+from xlingual.formats.kaldi.lang import has_positions, read_symbols
+from xlingual.formats.kaldi.tables import Specifier, check_table_output, is_specifier
+from xlingual.formats.placement import by_recording
 from xlingual.formats.reading import PathLike, note_input, read_lines
+from xlingual.formats.textgrid import SUFFIX, read_textgrid, write_textgrid
 from xlingual.formats.writing import check_output, file_name, new_folder, write_lines
-from xlingual.phones import is_speech, split_context, without_position
+from xlingual.phones import split_context, without_position
 
-FORMATS = ("ctm", "mlf", "lab", "text")
+FORMATS = ("ctm", "mlf", "textgrid", "lab", "text", "kaldi")
+_BY_NAME = {".ctm": "ctm", ".mlf": "mlf", ".textgrid": "textgrid", ".txt": "text"}
 _LABEL_SUFFIXES = (".lab", ".rec")
-_FOLDERS = ("lab",)
+NEEDS_SYMBOLS = "its labels are integers; put Kaldi's phones.txt beside it, or name that in `convert --symbols`"
+_ID = re.compile(r"[1-9][0-9]{0,8}")
+
+logger = logging.getLogger("xlingual")
 
 
 def _suffix(path: PathLike) -> str:
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
-def read_alignments(path: PathLike) -> dict[str, Alignment]:
-    """An MLF, a CTM, label files, or lines of `id label label ...`. Labels of one level are taken for phones."""
+def read_alignments(
+    path: PathLike, *, model: PathLike | None = None, symbols: PathLike | None = None, tier: str | None = None
+) -> dict[str, Alignment]:
+    """Kaldi's alignments, an MLF, a CTM, TextGrids, label files, or lines of `id label label ...`.
+
+    Labels of one level are taken for phones. `model` gives the meaning of transition ids that do not lie beside
+    their own, `symbols` that of a CTM's integer labels, and `tier` names the tier to take from TextGrids.
+    """
+    if is_specifier(path) or _suffix(path) == ".ark" or SHARD.fullmatch(Path(path).name):
+        beside = Path(Specifier.parse(path).target).parent
+        return dict(read_kaldi_alignments([path], Path(model or beside)))
     path = note_input(path)
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.suffix.lower() in _LABEL_SUFFIXES)
-        if not files:
-            raise FormatError(path, "holds no alignments")
-        return {file.stem: read_label_file(file) for file in files}
+        return _read_folder(path, model, tier)
     if _suffix(path) in _LABEL_SUFFIXES:
         return {path.stem: read_label_file(path)}
-    kind = _suffix(path)[1:] if _suffix(path) in (".mlf", ".ctm") else _recognise(path)
+    kind = _suffix(path)[1:] if _suffix(path) in (".mlf", ".ctm", ".textgrid") else _recognise(path)
     if kind == "mlf":
         return read_mlf(path)
+    if kind == "textgrid":
+        return read_textgrid(path, tier)
     if kind == "ctm":
-        return {key: with_states_read(tier) for key, tier in read_ctm(path).items()}
+        return {key: with_states_read(own) for key, own in _named(read_ctm(path), path, symbols).items()}
     return {key: Alignment(Tier.untimed(labels)) for key, labels in read_transcripts(path).items()}
+
+
+def _read_folder(folder: Path, model: PathLike | None, tier: str | None) -> dict[str, Alignment]:
+    if tables := shards(folder):
+        return dict(read_kaldi_alignments(tables, Path(model or folder)))
+    files = sorted(file for file in folder.rglob("*") if not file.name.startswith("."))
+    found: dict[str, Alignment] = {}
+    for file in (file for file in files if _suffix(file) == ".textgrid"):
+        if not found.keys().isdisjoint(own := read_textgrid(file, tier)):
+            raise FormatError(file, f"another TextGrid is also called {file.stem}")
+        found |= own
+    found = found or {file.stem: read_label_file(file) for file in files if file.suffix.lower() in _LABEL_SUFFIXES}
+    if not found:
+        raise FormatError(folder, "holds no alignments: expected ali.1.gz, TextGrids or label files")
+    return found
+
+
+def are_ids(tiers: Iterable[Tier | None]) -> bool:
+    """Whether all labels are integers, as in the CTMs of Kaldi's programs."""
+    filled = [tier for tier in tiers if tier]
+    return bool(filled) and all(tier.timed and all(map(_ID.fullmatch, tier.labels)) for tier in filled)
+
+
+def _named(tiers: dict[str, Tier], path: Path, table: PathLike | None) -> dict[str, Tier]:
+    if not are_ids(tiers.values()):
+        return tiers
+    if table is None:
+        near = (folder / "phones.txt" for folder in path.absolute().parents[:2])
+        if (table := next((file for file in near if file.is_file()), None)) is None:
+            logger.warning("%s: %s", path, NEEDS_SYMBOLS)
+            return tiers
+        logger.info("the integer labels of %s are read through %s", path, table)
+    names = {str(id_): name for id_, name in read_symbols(table).items()}
+    if missing := {label for tier in tiers.values() for label in tier.labels} - names.keys():
+        raise FormatError(path, f"{table} has no symbols for the labels {some(sorted(missing))}")
+    return {key: replace(tier, labels=[names[label] for label in tier.labels]) for key, tier in tiers.items()}
 
 
 def _recognise(path: Path) -> str:
     line = next((line for _, line in read_lines(path) if not line.startswith(";;")), "")
+    if "ooTextFile" in line:
+        return "textgrid"
     times = line.split()[2:4]
     timed = len(times) == 2 and all(time.replace(".", "", 1).isdigit() for time in times) and "." in times[1]
     return "mlf" if line == HEADER else "ctm" if timed else "text"
@@ -59,10 +118,9 @@ def _recognise(path: Path) -> str:
 def plain_phones(alignments: Mapping[str, Alignment]) -> dict[str, Alignment]:
     """Phones without the contexts of HTK (`a-b+c`) or the word positions of Kaldi (`b_I`), where a file has them."""
     labels = {label for alignment in alignments.values() if alignment.phones for label in alignment.phones.labels}
-    speech = list(filter(is_speech, labels))
     if any(None not in split_context(label) for label in labels):
         plain = {label: split_context(label)[1] for label in labels}
-    elif 2 * sum(without_position(label) != label for label in speech) > len(speech):
+    elif has_positions(labels):
         plain = {label: without_position(label) for label in labels}
     else:
         return dict(alignments)
@@ -73,43 +131,82 @@ def plain_phones(alignments: Mapping[str, Alignment]) -> dict[str, Alignment]:
     return {key: replace(a, phones=renamed(a.phones), states=renamed(a.states)) for key, a in alignments.items()}
 
 
+def format_by_name(path: PathLike) -> str | None:
+    """The format that an output's name calls for. A plain folder could hold many things, so it gives None."""
+    if is_specifier(path) or _suffix(path) == ".ark":
+        return "kaldi"
+    return "ctm" if os.fspath(path) == "-" else _BY_NAME.get(Path(path).suffix.lower())
+
+
 @dataclass(frozen=True)
 class AlignmentOutput:
-    """Where and how to write alignments. Without a `format`, the name decides; `-` is a CTM on standard output."""
+    """Where and how to write alignments. Without a `format` the name decides, and a folder gets TextGrids.
+
+    `model` is the Kaldi system whose transition ids the format `kaldi` writes. With `recording_times`, a CTM
+    counts from the start of each recording, as TextGrids always do.
+    """
 
     path: PathLike
     format: str | None = None
     level: str = "phone"
+    model: PathLike | None = None
+    recording_times: bool = False
 
     @property
     def kind(self) -> str:
-        by_name = {".ctm": "ctm", ".mlf": "mlf", ".txt": "text", "": "lab"}
-        kind = self.format or ("ctm" if os.fspath(self.path) == "-" else by_name.get(Path(self.path).suffix.lower()))
+        plain = not Path(self.path).suffix or Path(self.path).is_dir()
+        kind = self.format or format_by_name(self.path) or ("textgrid" if plain else None)
         if kind not in FORMATS:
             raise XlingualError(f"cannot tell what to write to {self.path}; give --format, one of {', '.join(FORMATS)}")
         return kind
+
+    @property
+    def is_folder(self) -> bool:
+        return self.kind == "lab" or (self.kind in ("textgrid", "kaldi") and format_by_name(self.path) != self.kind)
 
     @classmethod
     def of(cls, out: "PathLike | AlignmentOutput | None") -> "AlignmentOutput | None":
         """The output that a tool was given, already checked."""
         output = out if out is None or isinstance(out, AlignmentOutput) else cls(out)
-        if output:
-            check_output(output.path, folder=output.kind in _FOLDERS)
+        if output and output.kind == "kaldi" and not (output.model and is_experiment(Path(output.model))):
+            raise XlingualError("Kaldi's alignments are transition ids; give the Kaldi system for them as --model")
+        if output and output.kind == "kaldi" and not output.is_folder:
+            check_table_output(output.path)
+        elif output:
+            check_output(output.path, folder=output.is_folder)
         return output
 
     def write(self, alignments: Iterable[tuple[str, Alignment]], corpus: Corpus | None = None) -> None:
         """Takes the alignments one at a time. `corpus` says where each utterance lies in its recording."""
+        self.of(self)
         kind, level = self.kind, self.level
         if kind == "mlf":
             write_mlf(self.path, alignments, level)
         elif kind == "ctm":
+            if self.recording_times:
+                alignments = ((name, a) for name, parts, _ in by_recording(alignments, corpus) for _, a in parts)
             write_ctm(self.path, ((key, alignment.tier(level)) for key, alignment in alignments))
         elif kind == "text":
             write_lines(self.path, (" ".join([key, *alignment.tier(level).labels]) for key, alignment in alignments))
+        elif kind == "textgrid":
+            self._write_textgrids(alignments, corpus)
+        elif kind == "kaldi":
+            write_kaldi_alignments(self.path, self.is_folder, Path(self.model or ""), alignments, corpus)
         else:
             with new_folder(self.path) as folder:
                 for key, alignment in alignments:
                     write_lines(folder / f"{file_name(key)}.lab", label_lines(alignment, level))
+
+    def _write_textgrids(self, alignments: Iterable[tuple[str, Alignment]], corpus: Corpus | None) -> None:
+        recordings, states = by_recording(alignments, corpus), self.level == "state"
+        if self.is_folder:
+            with new_folder(self.path) as folder:
+                for name, parts, duration in recordings:
+                    write_textgrid(folder / f"{file_name(name)}{SUFFIX}", parts, duration, states)
+        elif len(first := list(islice(recordings, 2))) == 1:
+            write_textgrid(self.path, *first[0][1:], states)
+        else:
+            raise XlingualError(f"a TextGrid holds exactly one recording; give a folder in place of {self.path}")
 
 
 def write_alignments(

@@ -1,5 +1,6 @@
 """Any model, by its path."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,14 +13,20 @@ from xlingual.formats.htk.config import read_config
 from xlingual.formats.htk.folder import read_htk_model
 from xlingual.formats.htk.folder_writer import with_tied_list, write_htk_folder
 from xlingual.formats.htk.mmf_writer import write_mmf
-from xlingual.formats.kaldi.config import STOCK_STAGES, find_mfcc_conf, read_cepstra, stock_cepstra
+from xlingual.formats.kaldi.config import STOCK_STAGES, find_mfcc_conf, is_kaldi_config, read_cepstra, stock_cepstra
+from xlingual.formats.kaldi.experiment import is_experiment, model_of, read_system
+from xlingual.formats.kaldi.experiment_writer import write_experiment
+from xlingual.formats.kaldi.lang import read_lang
+from xlingual.formats.kaldi.system import without_positions
 from xlingual.formats.reading import PathLike, note_input
 from xlingual.formats.writing import check_output, new_folder
 from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
 
 CONTEXT_FOLDER = "triphones"
-FORMATS = ("htk",)
+FORMATS = ("htk", "kaldi", "mfa")
+
+logger = logging.getLogger("xlingual")
 
 
 def read_model(
@@ -31,7 +38,7 @@ def read_model(
     transform: PathLike | None = None,
     context: bool = True,
 ) -> AcousticModel:
-    """A folder, an MMF, or several MMFs in the order of HTK's -H options.
+    """A folder of HTK's or Kaldi's, a zip of MFA's, an MMF, or several MMFs in the order of HTK's -H options.
 
     `config` and `sample_rate` supply or replace what the model's own files say of its features. A folder of
     ours gives its context-dependent model where it has one, unless `context` is false.
@@ -42,15 +49,25 @@ def read_model(
             raise FormatError(part, "no such file or folder")
     if context and (paths[0] / CONTEXT_FOLDER / "hmmdefs").is_file():
         paths = [paths[0] / CONTEXT_FOLDER]
+    if mfa.is_mfa(paths[0]) or is_experiment(paths[0]):
+        if hmm_list or transform or paths[1:]:
+            raise XlingualError(f"{paths[0]} is a Kaldi system, which takes no HMM list, transform or second file")
+        if not mfa.is_mfa(paths[0]):
+            return model_of(read_system(paths[0]), paths[0], _listed(config), sample_rate)
+        if config or sample_rate:
+            raise XlingualError(f"{paths[0]} states its own features; leave out the config and the sample rate")
+        return mfa.read_mfa(paths[0])
     model = read_htk_model(paths, _listed(config), hmm_list, transform)
     return replace(model, front_end=model.front_end.at_rate(sample_rate)) if sample_rate else model
 
 
 def read_front_end(config: PathLike | Sequence[PathLike], sample_rate: float | None = None) -> FrontEnd:
-    """The features that a config describes."""
+    """The features that a config describes. As for compute-mfcc-feats, those of Kaldi's are only the statics."""
     paths = _listed(config)
     if Path(paths[-1]).suffix == ".json":
         front_end = front_ends.read_front_end(paths[-1])
+    elif is_kaldi_config(paths[-1]):
+        return FrontEnd(read_cepstra(paths, sample_rate))
     else:
         front_end = read_config(paths).front_end()
     return front_end.at_rate(sample_rate) if sample_rate else front_end
@@ -77,21 +94,32 @@ def _listed(paths: PathLike | Sequence[PathLike]) -> list[PathLike]:
 
 @dataclass(frozen=True)
 class ModelOutput:
-    """Where and how to write a model. A name that ends in `.mmf` is one file; any other is a folder."""
+    """Where and how to write a model: a folder, one `.mmf` file, or for MFA a zip.
+
+    A Kaldi system takes its phone ids and its topology from the folder `lang`.
+    """
 
     path: PathLike
     format: str = "htk"
     binary: bool = False
     lang: PathLike | None = None
 
+    @classmethod
+    def named(
+        cls, path: PathLike, format: str | None = None, binary: bool = False, lang: PathLike | None = None
+    ) -> "ModelOutput":
+        """Without a `format`, a zip is for MFA, a `lang` folder means Kaldi, and all else is for HTK."""
+        implied = "mfa" if Path(path).suffix.lower() == ".zip" else "kaldi" if lang else "htk"
+        return cls(path, format or implied, binary, lang)
+
     @property
     def is_file(self) -> bool:
-        return Path(self.path).suffix.lower() == ".mmf"
+        return Path(self.path).suffix.lower() in (".mmf", ".zip")
 
     @classmethod
     def of(cls, out: "PathLike | ModelOutput | None") -> "ModelOutput | None":
         """The output that a tool was given, already checked."""
-        output = out if out is None or isinstance(out, ModelOutput) else cls(out)
+        output = out if out is None or isinstance(out, ModelOutput) else cls.named(out)
         if output:
             output.check()
         return output
@@ -100,6 +128,12 @@ class ModelOutput:
         """Refuse the destination now, before the model is made."""
         if self.format not in FORMATS:
             raise XlingualError(f"the format must be one of {', '.join(FORMATS)}, not {self.format!r}")
+        if self.is_file and self.format != {".mmf": "htk", ".zip": "mfa"}[Path(self.path).suffix.lower()]:
+            raise XlingualError(f"{self.path} is no name for a model in the format {self.format}")
+        if self.lang and self.format != "kaldi":
+            raise XlingualError("a lang folder is only for the format kaldi")
+        if self.lang:
+            read_lang(self.lang)
         check_output(self.path, folder=not self.is_file)
 
     def write(
@@ -111,21 +145,51 @@ class ModelOutput:
     ) -> None:
         """`corpus` is what the model was trained on, and `extras` adds files of its own to a folder.
 
-        With `monophones`, those are the folder's model, and `model` goes in a subfolder beside them.
+        HTK's tools take plain labels only with monophones. So there `monophones` are the folder's model, and
+        `model` goes in a subfolder. Kaldi and MFA get only `model`.
         """
         self.check()
-        if self.is_file:
-            write_mmf(self.path, with_tied_list(monophones or model), binary=self.binary)
-            return
-        lexicon = corpus.lexicon if corpus else None
-        with new_folder(self.path) as folder:
-            write_htk_folder(folder, monophones or model, lexicon, self.binary)
-            if monophones is not None and monophones is not model:
+        if self.is_file and self.format == "mfa":
+            mfa.write_mfa(self.path, model)
+        elif self.is_file:
+            write_mmf(self.path, with_tied_list(_for_htk(monophones or model)), binary=self.binary)
+        else:
+            with new_folder(self.path) as folder:
+                self._fill(folder, model, corpus, None if monophones is model else monophones)
+                if extras:
+                    extras(folder)
+
+    def _fill(
+        self, folder: Path, model: AcousticModel, corpus: Corpus | None, monophones: AcousticModel | None
+    ) -> None:
+        if self.format == "mfa":
+            mfa.write_mfa(folder / mfa.ZIP_NAME, model)
+        elif self.format == "kaldi":
+            write_experiment(folder, model, read_lang(self.lang) if self.lang else None, corpus)
+        else:
+            lexicon = corpus.lexicon if corpus else None
+            write_htk_folder(folder, _for_htk(monophones or model), lexicon, self.binary)
+            if monophones is not None:
                 (folder / CONTEXT_FOLDER).mkdir()
-                write_htk_folder(folder / CONTEXT_FOLDER, model, lexicon, self.binary)
-            if extras:
-                extras(folder)
+                write_htk_folder(folder / CONTEXT_FOLDER, _for_htk(model), lexicon, self.binary)
 
 
-def write_model(path: PathLike, model: AcousticModel, *, format: str = "htk", binary: bool = False) -> None:
-    ModelOutput(path, format, binary).write(model)
+def _for_htk(model: AcousticModel) -> AcousticModel:
+    if model.word_positions:
+        logger.warning("HTK has no word positions; each phone takes the HMM that it has inside a word")
+    if model.tree and model.tree.leaving:
+        logger.warning("HTK has no transitions for each tied state; a phone takes the mean of its own")
+    if model.front_end.cepstra.recipe == "kaldi":
+        logger.warning("HTK cannot compute Kaldi's features; make its USER files with `xlingual features --model`")
+    return without_positions(model)
+
+
+def write_model(
+    path: PathLike,
+    model: AcousticModel,
+    *,
+    format: str | None = None,
+    binary: bool = False,
+    lang: PathLike | None = None,
+) -> None:
+    ModelOutput.named(path, format, binary, lang).write(model)

@@ -1,16 +1,27 @@
 """xlingual convert"""
 
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import click
 
-from xlingual.errors import XlingualError
+from xlingual.alignment import Alignment
+from xlingual.arrays import Frames
+from xlingual.errors import FormatError, XlingualError
 from xlingual.formats import alignments, models
-from xlingual.formats.htk.parameters import read_parameters, write_parameters
+from xlingual.formats.features import FeatureOutput
+from xlingual.formats.htk.parameters import ParameterFile, read_parameters, write_parameters
+from xlingual.formats.kaldi.data import read_placements
+from xlingual.formats.kaldi.experiment import is_experiment
+from xlingual.formats.kaldi.tables import read_table, write_table
 from xlingual.formats.lexicon import read_lexicon, write_htk_dictionary, write_kaldi_lexicon
+from xlingual.formats.placement import by_utterance
 from xlingual.formats.reading import PathLike
 from xlingual.formats.recognise import recognise
+from xlingual.tools import options
+from xlingual.tools.inputs import DataLike, as_corpus
 from xlingual.tools.running import command_line, job
 
 
@@ -23,21 +34,36 @@ def convert(
     level: str = "phone",
     binary: bool = False,
     compress: bool = False,
+    lang: PathLike | None = None,
+    config: PathLike | None = None,
+    model: PathLike | None = None,
+    data: DataLike | None = None,
+    segments: PathLike | None = None,
+    symbols: PathLike | None = None,
+    tier: str | None = None,
+    recording_times: bool = False,
 ) -> str:
-    """Write what `source` holds in the format that the name `out`, or `format`, calls for. Returns a summary."""
-    kind = recognise(source)
-    if kind == "model":
-        model = models.read_model(source, context=False)
-        models.ModelOutput(out, format or "htk", binary).write(model)
-        return f"wrote {len(model.hmms)} HMMs"
-    if kind == "alignments":
-        found = alignments.read_alignments(source)
-        alignments.AlignmentOutput(out, format, level).write(found.items())
+    """Write what `source` holds in the format that the name `out`, or `format`, calls for. Returns a summary.
+
+    An experiment folder gives its alignments if the output can only be those, and otherwise its model.
+    """
+    kind, wanted = recognise(source), format or alignments.format_by_name(out)
+    only_labels = wanted in alignments.FORMATS and (wanted != "kaldi" or model is not None)
+    if kind == "alignments" or (only_labels and kind in ("model", "table", "corpus")):
+        own_ids = is_experiment(Path(source)) or is_experiment(Path(source).parent)
+        found = alignments.read_alignments(source, model=None if own_ids else model, symbols=symbols, tier=tier)
+        corpus = as_corpus(data) if data else read_placements(segments) if segments else None
+        found = by_utterance(found, corpus) if corpus else found
+        output = alignments.AlignmentOutput(out, format, level, model, recording_times)
+        found = alignments.plain_phones(found) if output.kind == "kaldi" else found
+        output.write(((key, _at_level(alignment, level)) for key, alignment in found.items()), corpus)
         return f"wrote {len(found)} utterances"
-    if kind == "parameters":
-        parameters = read_parameters(source)
-        write_parameters(out, parameters, compress=compress)
-        return f"wrote {len(parameters.frames)} frames"
+    if kind == "model":
+        read = models.read_model(source, config=config or (), context=False)
+        models.ModelOutput.named(out, format, binary, lang).write(read)
+        return f"wrote {len(read.hmms)} HMMs"
+    if kind in ("table", "parameters", "script"):
+        return _convert_features(source, kind, FeatureOutput(out, compress))
     if kind == "lexicon":
         lexicon = read_lexicon(source)
         for_htk = format == "htk" or (format is None and "dict" in Path(out).name)
@@ -46,13 +72,56 @@ def convert(
     raise XlingualError(f"{source} is {kind}; models, features, alignments and lexicons can be converted")
 
 
+def _at_level(alignment: Alignment, level: str) -> Alignment:
+    """A file of one level is read as phones, and only the user can say that it holds words."""
+    if level == "word" and alignment.words is None and alignment.states is None:
+        return Alignment(words=alignment.phones)
+    return alignment
+
+
+def _convert_features(source: PathLike, kind: str, output: FeatureOutput) -> str:
+    if kind == "table" and not output.is_htk:
+        return f"wrote {write_table(output.path, read_table(source), compress=output.compress)} entries"
+    if kind == "parameters" and output.is_htk:
+        parameters = read_parameters(source)
+        write_parameters(output.path, parameters, compress=output.compress)
+        return f"wrote {len(parameters.frames)} frames"
+    if kind == "script" and output.is_htk:
+        raise XlingualError(f"{source} lists HTK's files already; give a Kaldi table such as ark:FILE to write")
+    written = count()
+    output.write(pair for pair, _ in zip(_frames(source, kind), written, strict=False))
+    return f"wrote {next(written)} utterances"
+
+
+def _frames(source: PathLike, kind: str) -> Iterator[tuple[str, Frames]]:
+    if kind == "table":
+        yield from read_table(source, "matrix")
+    elif kind == "parameters":
+        yield Path(source).stem, read_parameters(source).frames
+    else:
+        for utterance in as_corpus(source).utterances:
+            if not isinstance(file := utterance.signal, ParameterFile):
+                raise FormatError(source, "lists recordings; `xlingual features` makes features of those")
+            yield utterance.id, read_parameters(file.path).frames[file.first : file.end]
+
+
 @command_line("convert")
 @click.argument("source", metavar="IN")
 @click.argument("out")
-@click.option("--format", type=click.Choice([*models.FORMATS, *alignments.FORMATS]), help="[default: by the name]")
+@click.option(
+    "--format", type=click.Choice([*dict.fromkeys(models.FORMATS + alignments.FORMATS)]), help="[default: by the name]"
+)
 @click.option("--level", type=click.Choice(["phone", "word", "state"]), default="phone", show_default=True)
 @click.option("--binary", is_flag=True, help="Write a model in HTK's binary form.")
 @click.option("--compress", is_flag=True, help="Compress features.")
+@options.lang
+@click.option("-C", "--config", metavar="FILE", help="The options of a model's features.")
+@click.option("--model", metavar="DIR", help="The Kaldi system whose transition ids are read or written.")
+@click.option("--data", metavar="DIR", help="The corpus: where utterances lie, who speaks, and how many frames.")
+@click.option("--segments", metavar="FILE", help="Where utterances lie in their recordings, without --data.")
+@click.option("--symbols", metavar="FILE", help="The phones.txt or words.txt for a CTM of integers.")
+@click.option("--tier", metavar="NAME", help="The tier to take from TextGrids.")
+@options.recording_times
 def command(**arguments: Any) -> object:
     """Convert a model, features or alignments to another format."""
     return convert(**arguments)

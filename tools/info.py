@@ -12,6 +12,11 @@ from xlingual.formats.alignments import read_alignments
 from xlingual.formats.audio import Recording
 from xlingual.formats.corpus import read_corpus
 from xlingual.formats.htk.parameters import read_parameters
+from xlingual.formats.kaldi.experiment import shards
+from xlingual.formats.kaldi.lang import has_positions, plain_names, read_lang
+from xlingual.formats.kaldi.stream import Reader
+from xlingual.formats.kaldi.tables import read_table
+from xlingual.formats.kaldi.tree import pdf_count, read_tree
 from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.mapping import read_confusion, read_mapping
 from xlingual.formats.models import CONTEXT_FOLDER, read_model
@@ -46,6 +51,10 @@ def _model(path: PathLike) -> Facts:
     }
     if (Path(path) / CONTEXT_FOLDER / "hmmdefs").is_file():
         facts["context"] = f"none here; {CONTEXT_FOLDER}/ has a tied list"
+    if model.word_positions:
+        facts["word_positions"] = True
+    if Path(path).is_dir() and (tables := shards(Path(path))):
+        facts["aligned_utterances"] = sum(1 for table in tables for _ in read_table(table, "integers"))
     return facts
 
 
@@ -78,6 +87,35 @@ def _alignments(path: PathLike) -> Facts:
         "segments": sum(map(len, tiers)),
         "timed": all(tier.timed for tier in tiers),
         "labels": sorted({label for tier in tiers for label in tier.labels}),
+    }
+
+
+def _table(path: PathLike) -> Facts:
+    entries, rows, widths, holds = 0, 0, set[int](), "nothing"
+    for _, value in read_table(path):
+        entries, rows = entries + 1, rows + len(value)
+        if isinstance(value, list):
+            holds = "posteriors"
+        elif len(value):
+            holds = "matrices" if value.ndim == 2 else "vectors" if value.dtype.kind == "f" else "integers"
+            widths.update(value.shape[1:])
+    facts = {"holds": holds, "entries": entries, "values" if holds in ("vectors", "integers") else "frames": rows}
+    return facts | ({"dimension": widths.pop()} if len(widths) == 1 else {})
+
+
+def _tree(path: PathLike) -> Facts:
+    tree = read_tree(Reader.of_file(path))
+    return {"pdfs": pdf_count(tree.root), "context_width": tree.width, "central_position": tree.centre}
+
+
+def _lang(path: PathLike) -> Facts:
+    lang = read_lang(path)
+    names = {phone: lang.symbols[phone] for phone in sorted(lang.topology)}
+    return {
+        "phone_ids": len(names),
+        "word_positions": has_positions(names.values()),
+        "optional_silence": lang.pause,
+        "phones": list(dict.fromkeys(plain_names(names).values())),
     }
 
 
@@ -119,6 +157,9 @@ _DESCRIBERS: dict[str, Callable[[PathLike], Facts]] = {
     "audio": _audio,
     "parameters": _parameters,
     "alignments": _alignments,
+    "table": _table,
+    "tree": _tree,
+    "lang": _lang,
     "lexicon": _lexicon,
     "mapping": _mapping,
     "confusion": _confusion,

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from xlingual.alignment import Alignment
 from xlingual.corpus import Corpus
-from xlingual.errors import UtteranceError, XlingualError
-from xlingual.formats.alignments import plain_phones, read_alignments
+from xlingual.errors import FormatError, UtteranceError, XlingualError
+from xlingual.formats.alignments import NEEDS_SYMBOLS, are_ids, plain_phones, read_alignments
 from xlingual.formats.corpus import read_corpus
+from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.models import read_model
+from xlingual.formats.placement import by_utterance
 from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd, standard_front_end
 from xlingual.lexicon import Lexicon
@@ -39,7 +41,7 @@ def as_front_end(given: ModelLike | FrontEnd | None, corpus: Corpus) -> FrontEnd
     if given is not None and not isinstance(given, FrontEnd):
         return identified(as_model(given), corpus).front_end
     if (rate := recorded_rate(corpus)) is None:
-        return given or stored_front_end(corpus)
+        return given or with_stock_stages(stored_front_end(corpus))
     if given is None:
         return standard_front_end(min(rate, 16000))
     return given if given.cepstra.sample_rate else given.at_rate(rate)
@@ -65,9 +67,13 @@ def as_corpus(data: DataLike, lexicon: LexiconLike = None) -> Corpus:
     )
 
 
-def as_alignments(alignments: AlignmentsLike) -> dict[str, Alignment]:
-    """In plain phones."""
-    return plain_phones(alignments if isinstance(alignments, Mapping) else read_alignments(alignments))
+def as_alignments(alignments: AlignmentsLike, corpus: Corpus | None = None) -> dict[str, Alignment]:
+    """In plain phones. Those of whole recordings are cut into the utterances of `corpus`."""
+    if not isinstance(alignments, Mapping):
+        path, alignments = alignments, read_alignments(alignments)
+        if are_ids(alignment.phones for alignment in alignments.values()):
+            raise FormatError(path, NEEDS_SYMBOLS)
+    return plain_phones(by_utterance(alignments, corpus) if corpus else alignments)
 
 
 def as_sources(sources: SourcesLike) -> dict[str, AcousticModel]:

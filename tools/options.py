@@ -97,6 +97,12 @@ def _by_source(pairs: tuple[str, ...], sources: dict[str, Any]) -> dict[str, str
     return values
 
 
+def _alignment_output(out: str, format: str | None, level: str, recording_times: bool) -> alignments.AlignmentOutput:
+    # Transition ids are those of the command's own --model.
+    model = click.get_current_context().params.get("model")
+    return alignments.AlignmentOutput(out, format, level, model, recording_times)
+
+
 _RATE = click.FloatRange(1000, 384000)
 
 _data = partial(
@@ -116,7 +122,7 @@ _model = partial(
     click.option("--model", metavar="DIR", help="A model's folder or file."),
     click.option("-H", "mmf", metavar="MMF", multiple=True, help="HTK definitions, read in turn."),
     click.option("--hmm-list", metavar="FILE", help="The list of HMMs for -H."),
-    click.option("-C", "--config", metavar="FILE", multiple=True, help="The options of the features."),
+    click.option("-C", "--config", metavar="FILE", multiple=True, help="An HTK config, or Kaldi's mfcc.conf."),
     click.option("--sample-rate", type=_RATE, metavar="HZ", help="The model's, if its files do not say."),
     click.option("--transform", metavar="FILE", help="An MLLR or CMLLR transform of HTK to apply."),
 )
@@ -129,23 +135,27 @@ sources = group(
     click.option("--source-config", metavar="NAME=FILE", multiple=True, help="The feature options of a source."),
     click.option("--source-rate", metavar="NAME=HZ", multiple=True, help="The sample rate of a source."),
 )
+lang = click.option("--lang", metavar="DIR", help="Kaldi's lang folder, whose phone ids and topology to keep.")
+recording_times = click.option("--recording-times", is_flag=True, help="Count a CTM's times from recordings' starts.")
 model_out = group(
     "out",
-    lambda out, format, binary: models.ModelOutput(out, format, binary),
-    click.option("--out", required=True, metavar="DIR", help="The folder to write, or a name that ends in .mmf."),
-    click.option("--format", type=click.Choice(models.FORMATS), default="htk", show_default=True),
+    lambda out, format, binary, lang: models.ModelOutput.named(out, format, binary, lang),
+    click.option("--out", required=True, metavar="DIR", help="The folder to write, or a name in .mmf or .zip."),
+    click.option("--format", type=click.Choice(models.FORMATS), help="[default: htk; kaldi with --lang; mfa for .zip]"),
     click.option("--binary", is_flag=True, help="Write HTK's binary form."),
+    lang,
 )
 alignments_out = group(
     "out",
-    lambda out, format, level: alignments.AlignmentOutput(out, format, level),
-    click.option("--out", required=True, metavar="PATH", help="A .ctm, an .mlf, a folder, or - for standard output."),
+    _alignment_output,
+    click.option("--out", required=True, metavar="PATH", help="A .ctm, an .mlf, a folder of TextGrids, ark:FILE or -."),
     click.option("--format", type=click.Choice(alignments.FORMATS), help="[default: by the name]"),
     click.option("--level", type=click.Choice(["phone", "word", "state"]), default="phone", show_default=True),
+    recording_times,
 )
 features_out = group(
     "out",
     lambda out, compress: FeatureOutput(out, compress),
-    click.option("--out", required=True, metavar="SPEC", help="A folder, for HTK's files."),
+    click.option("--out", required=True, metavar="SPEC", help="ark:FILE, ark,scp:A,B, or a folder for HTK's files."),
     click.option("--compress", is_flag=True, help="Use the toolkit's lossy compression."),
 )

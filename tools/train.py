@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from xlingual.coverage import check_words, covering
-from xlingual.formats.models import ModelOutput
+from xlingual.formats.kaldi.config import with_stock_stages
+from xlingual.formats.models import ModelOutput, default_front_end
 from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
-from xlingual.identify import identified
+from xlingual.identify import identified, recorded_rate
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model
@@ -36,6 +37,10 @@ def train(
     output = ModelOutput.of(out)
     if model is None or isinstance(model, FrontEnd):
         check_words(corpus)
+        if model is not None:
+            model = with_stock_stages(model)
+        elif output:
+            model = default_front_end(output.format, recorded_rate(corpus), output.lang)
         speech = Speech(corpus, as_front_end(model, corpus), keep=True)
         trained = train_from_flat(speech, iterations, gaussians or MAX_GAUSSIANS)
     else:

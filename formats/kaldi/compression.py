@@ -1,23 +1,27 @@
 """Kaldi's three compressed matrices: CM (a byte a value, between each column's quartiles), CM2 and CM3."""
 
 import struct
+import threading
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xlingual.arrays import Floats, Floats32
 from xlingual.errors import XlingualError
 from xlingual.formats.kaldi.stream import Reader
 
-_HEADER = struct.Struct("<ffii")
+HEADER = struct.Struct("<ffii")
 _BYTE, _SHORT = np.dtype(np.uint8), np.dtype("<u2")
 _KNOTS = np.array([0, 64, 192, 255])  # the codes of a column's minimum, quartiles and maximum
 _SHARES = np.array([np.interp(np.arange(256), _KNOTS, row) for row in np.eye(4)], np.float32)
 _MAX_COLUMNS = 1 << 16  # each takes a table of a kilobyte
 _FEW_ROWS = 8  # up to here, the quartiles would take more room than they save
+_kept = threading.local()
 
 
-def read_compressed(reader: Reader, token: bytes) -> Floats32:
-    lowest, span, rows, columns = _HEADER.unpack(reader.take(_HEADER.size))
+def read_compressed(reader: Reader, token: bytes, header: bytes) -> Floats32:
+    lowest, span, rows, columns = HEADER.unpack(header)
     if rows < 0 or not 0 <= columns <= _MAX_COLUMNS or not abs(lowest) + abs(span) < 3e38:
         raise reader.refuse(f"a compressed matrix declares {rows} rows of {columns} from {lowest:g} over {span:g}")
     if not columns:
@@ -31,12 +35,24 @@ def read_compressed(reader: Reader, token: bytes) -> Floats32:
         values += lowest
         return values.reshape(rows, columns)
     data = reader.array((8 + rows) * columns, _BYTE)
-    knots = data[: 8 * columns].view(_SHORT) * np.float32(span / 65535) + np.float32(lowest)
-    # One table of all 256 values for each column turns the piecewise line into a single look-up.
-    tables = knots.reshape(columns, 4) @ _SHARES
-    places = data[8 * columns :].reshape(columns, rows).T.astype(np.intp, order="C")
-    places += np.arange(0, 256 * columns, 256)
-    return tables.take(places, mode="wrap")
+    # A table of all 256 values for each column turns the piecewise line into one look-up. The codes are written
+    # into the low bytes of indices that already point at their tables, which also transposes them.
+    places, low_bytes, scale, shift = _workspace(columns, rows)
+    scale[()], shift[()] = span / 65535, lowest  # NumPy is quicker with these than with Python's floats
+    knots = np.ndarray((columns, 4), _SHORT, data).astype(np.float32)
+    knots *= scale
+    knots += shift
+    low_bytes[:rows] = np.ndarray((rows, columns), _BYTE, data, 8 * columns, (1, rows))
+    return knots.dot(_SHARES).take(places[:rows], mode="wrap")
+
+
+def _workspace(columns: int, rows: int) -> tuple[NDArray[Any], ...]:
+    space = getattr(_kept, "space", None)
+    if space is None or len(space[0]) < rows or space[0].shape[1] != columns:
+        places = np.tile(np.arange(0, 256 * columns, 256, dtype="<i8"), (rows, 1))
+        space = places, places.view(_BYTE)[:, ::8], np.zeros((), np.float32), np.zeros((), np.float32)
+        _kept.space = space if places.size < 1 << 20 else None
+    return space
 
 
 def compressed(matrix: Floats) -> bytes:
@@ -46,7 +62,7 @@ def compressed(matrix: Floats) -> bytes:
     span = float(np.float32(highest - lowest if highest > lowest else 1 + abs(lowest)))
     if not np.isfinite(span) or np.isnan(highest):
         raise XlingualError("a matrix with values that are not finite cannot be compressed")
-    header = _HEADER.pack(lowest, span, rows, columns)
+    header = HEADER.pack(lowest, span, rows, columns)
 
     def shorts(values: Floats) -> Floats:
         return np.floor((values - lowest) / span * 65535 + 0.499).clip(0, 65535)

@@ -127,6 +127,13 @@ def stored_cepstra(width: int, shift: float = 0.01) -> Cepstra:
     return Cepstra(kind="user", recipe="kaldi", count=width, c0=False, shift=shift)
 
 
+def with_stock_stages(front_end: FrontEnd) -> FrontEnd:
+    """Kaldi's statics with what its scripts add for training. Wide frames of unknown make may have that already."""
+    cepstra = front_end.cepstra
+    statics = cepstra.recipe == "kaldi" and not front_end.stages and (front_end.stated or cepstra.dimension < 26)
+    return replace(front_end, stages=STOCK_STAGES) if statics else front_end
+
+
 def mfcc_options(cepstra: Cepstra) -> dict[str, Any] | None:
     """The options under which compute-mfcc-feats gives these features, if there are any."""
     options = {

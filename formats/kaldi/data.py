@@ -1,15 +1,24 @@
 """Kaldi's data folders."""
 
+import logging
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from xlingual.corpus import Utterance
-from xlingual.errors import FormatError
+from xlingual.corpus import Corpus, Utterance
+from xlingual.errors import FormatError, UtteranceError
 from xlingual.formats.audio import Recording
+from xlingual.formats.kaldi.features import Store, StoredFeatures
+from xlingual.formats.kaldi.tables import Entry, read_script
 from xlingual.formats.reading import PathLike, locate, read_lines, settings, to_number
+
+_SAMPLES = 20  # utterances by which a whole list is judged
+
+logger = logging.getLogger("xlingual")
 
 
 class Segment(NamedTuple):
@@ -19,7 +28,7 @@ class Segment(NamedTuple):
 
 
 def is_data_folder(folder: Path) -> bool:
-    return (folder / "wav.scp").is_file()
+    return (folder / "wav.scp").is_file() or (folder / "feats.scp").is_file()
 
 
 def read_keyed(path: PathLike) -> Iterator[tuple[int, str, str]]:
@@ -65,24 +74,63 @@ def _read_recordings(path: Path) -> dict[str, Recording]:
     return recordings
 
 
+def _read_signals(folder: Path) -> tuple[dict[str, Recording], dict[str, Entry]]:
+    """The recordings and the stored features. Either makes up for the other, but one must be usable."""
+    if not (folder / "feats.scp").is_file():
+        return _read_recordings(folder / "wav.scp"), {}
+    recordings: dict[str, Recording] = {}
+    try:
+        if (folder / "wav.scp").is_file():
+            recordings = _read_recordings(folder / "wav.scp")
+        if recordings and not any(map(_is_readable, islice(recordings.values(), _SAMPLES))):
+            raise FormatError(folder / "wav.scp", "its first recordings cannot be read")
+    except FormatError as error:
+        logger.warning("%s; only feats.scp is used", error)
+        recordings = {}
+    try:
+        return recordings, dict(read_script(folder / "feats.scp"))
+    except FormatError as error:
+        if not recordings:
+            raise
+        logger.warning("%s; only the audio is used", error)
+        return recordings, {}
+
+
+def _is_readable(recording: Recording) -> bool:
+    with suppress(UtteranceError):
+        return recording.sample_rate() > 0
+    return False
+
+
 def read_data_folder(folder: Path, text: str = "text") -> tuple[list[Utterance], dict[str, str]]:
     """The utterances, and the reason why each other id in the folder is not among them."""
-    recordings = _read_recordings(folder / "wav.scp")
-    if (folder / "segments").is_file():
-        segments = read_segments(folder / "segments")
-    else:
-        segments = {key: Segment(key, 0.0, None) for key in recordings}
+    recordings, entries = _read_signals(folder)
     transcripts = read_transcripts(folder / text) if (folder / text).is_file() else {}
+    whole = {key: Segment(key, 0.0, None) for key in [*recordings, *entries]}
+    segments = read_segments(folder / "segments") if (folder / "segments").is_file() else whole
+    if segments.keys().isdisjoint(transcripts) and not recordings.keys().isdisjoint(transcripts):
+        logger.warning("%s is ignored: the transcripts are of whole recordings", folder / "segments")
+        segments = whole
     speakers = {k: v for _, k, v in read_keyed(folder / "utt2spk")} if (folder / "utt2spk").is_file() else {}
+    audio = {k: replace(recordings[name], start=s, end=e) for k, (name, s, e) in segments.items() if name in recordings}
+    store = Store(folder, tuple((entry, audio.get(key)) for key, entry in islice(entries.items(), _SAMPLES)))
 
-    utterances, missing = (
-        [],
-        {key: "it has a transcript but no audio" for key in transcripts if key not in segments},
-    )
-    for key, (name, start, end) in segments.items():
-        if name in recordings:
-            signal = replace(recordings[name], start=start, end=end)
+    utterances = []
+    missing = {key: "it has a transcript but no audio" for key in transcripts if key not in segments}
+    for key, (name, start, _) in segments.items():
+        if signal := StoredFeatures(entries[key], store, audio.get(key)) if key in entries else audio.get(key):
             utterances.append(Utterance(key, signal, transcripts.get(key), speakers.get(key, ""), name, start))
         else:
-            missing[key] = f"its recording {name} is not in wav.scp"
+            missing[key] = f"its recording {name} is not in wav.scp" if recordings else "it is not in feats.scp"
     return utterances, missing
+
+
+def read_placements(segments: PathLike) -> Corpus:
+    """A corpus that only says where utterances lie: from `segments`, and any `utt2spk` beside it."""
+    listed = Path(segments).with_name("utt2spk")
+    speakers = {key: speaker for _, key, speaker in read_keyed(listed)} if listed.is_file() else {}
+    utterances = (
+        Utterance(key, Recording("", start, end), None, speakers.get(key, ""), name, start)
+        for key, (name, start, end) in read_segments(segments).items()
+    )
+    return Corpus(tuple(utterances))

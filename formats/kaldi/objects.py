@@ -1,5 +1,6 @@
 """What a table holds under one key: a matrix, a vector, integers or a posterior."""
 
+import re
 import struct
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -8,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xlingual.errors import XlingualError
-from xlingual.formats.kaldi.compression import compressed, read_compressed
-from xlingual.formats.kaldi.stream import BINARY, Reader, shown, sized
+from xlingual.formats.kaldi.compression import HEADER, compressed, read_compressed
+from xlingual.formats.kaldi.stream import BINARY, Reader, shown, sized, sized_all
 
 Posterior = Sequence[Sequence[tuple[int, float]]]  # for each frame, pairs of an id and its weight
 Value = Any  # an array, or a Posterior
 Holds = Literal["matrix", "vector", "integer", "integers", "posterior"]
 
+USUAL = rb"(?s:\0B(?:FM (?P<plain>.{10})|CM (?P<compressed>.{16})))"
 _SHAPE = struct.Struct("<bibi")
-_FLOATS = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
-_CELL = np.dtype([("size", "u1"), ("value", "<i4")])
+_FLOATS: dict[bytes, np.dtype[Any]] = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
 
 
 def read_object(reader: Reader, holds: Holds | None = None) -> tuple[Holds, Value]:
@@ -41,22 +42,27 @@ def read_object(reader: Reader, holds: Holds | None = None) -> tuple[Holds, Valu
 def _read_floats(reader: Reader) -> NDArray[Any]:
     token = reader.word()
     if token in (b"FM", b"DM"):
-        first, rows, second, columns = _SHAPE.unpack(reader.take(_SHAPE.size))
-        if first != 4 or second != 4 or rows < 0 or columns < 0 or (rows and not columns):
-            raise reader.refuse("expected the numbers of rows and columns")
-        return reader.array(rows * columns, _FLOATS[token[:1]]).reshape(rows, columns)
+        return _read_plain(reader, token, reader.take(_SHAPE.size))
     if token in (b"FV", b"DV"):
         return reader.array(reader.integer(), _FLOATS[token[:1]])
     if token in (b"CM", b"CM2", b"CM3"):
-        return read_compressed(reader, token)
+        return read_compressed(reader, token, reader.take(HEADER.size))
     raise reader.refuse(f"expected a matrix, a vector, integers or a posterior, found {shown(token)}")
 
 
-def _cells(reader: Reader, count: int) -> NDArray[np.int32]:
-    cells = reader.array(count, _CELL)
-    if (cells["size"] != 4).any():
-        raise reader.refuse("expected numbers of four bytes")
-    return cells["value"].copy()
+def _read_plain(reader: Reader, token: bytes, header: bytes) -> NDArray[Any]:
+    first, rows, second, columns = _SHAPE.unpack(header)
+    if first != 4 or second != 4 or rows < 0 or columns < 0 or (rows and not columns):
+        raise reader.refuse("expected the numbers of rows and columns")
+    return reader.array(rows * columns, _FLOATS[token[:1]], (rows, columns))
+
+
+def read_usual(reader: Reader, start: re.Match[bytes]) -> NDArray[Any]:
+    """The short cut for features: the matrix whose start the caller has seen ahead, with the pattern USUAL."""
+    reader.at += len(reader.file.read(start.end()))
+    if header := start["plain"]:
+        return _read_plain(reader, b"FM", header)
+    return read_compressed(reader, b"CM", start["compressed"])
 
 
 def _read_cells(reader: Reader, holds: Holds | None) -> tuple[Holds, Value]:
@@ -66,7 +72,7 @@ def _read_cells(reader: Reader, holds: Holds | None) -> tuple[Holds, Value]:
         return "integer", np.array([count], np.int32)
     if count < 0:
         raise reader.refuse(f"expected a length, found {count}")
-    cells = _cells(reader, count)
+    cells = reader.cells(count)
     if holds != "posterior" and reader.peek() != b"\4":
         return "integers", cells
     frames: list[list[tuple[int, float]]] = []
@@ -76,7 +82,7 @@ def _read_cells(reader: Reader, holds: Holds | None) -> tuple[Holds, Value]:
             raise reader.refuse(f"expected a number of pairs, found {pairs}")
         end = at + 1 + 2 * pairs
         if end + bool(later) > len(ids):  # each later frame has at least its count, so this cannot read too far
-            cells = _cells(reader, end + later - len(ids))
+            cells = reader.cells(end + later - len(ids))
             ids += cells.tolist()
             weights += cells.view(np.float32).tolist()
         frames.append(list(zip(ids[at + 1 : end : 2], weights[at + 2 : end : 2], strict=True)))
@@ -154,13 +160,9 @@ def floats(array: NDArray[Any]) -> bytes:
 
 
 def _integers(array: NDArray[Any], text: bool) -> bytes:
-    cells = np.full(len(array), 4, _CELL)
-    cells["value"] = array
-    if (cells["value"] != array).any():
-        raise XlingualError("the integers in a Kaldi table must fit in 32 bits")
     if text:
         return ("%d " * len(array) % tuple(array.tolist()) + "\n").encode()
-    return BINARY + sized(len(array)) + cells.tobytes()
+    return BINARY + sized(len(array)) + sized_all(array)
 
 
 def _posterior_text(frames: Posterior) -> bytes:

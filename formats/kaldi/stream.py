@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.reading import MAX_BYTES, PathLike, note_input
+from xlingual.formats.reading import MAX_BYTES, PathLike, note_input, read_bytes
 from xlingual.formats.writing import new_file
 
 BINARY = b"\0B"
@@ -24,7 +24,8 @@ MAX_LINE = 1 << 28
 _TRUSTED = 1 << 24  # bytes that we allocate on a header's word; more must first arrive
 _WORD = re.compile(rb"\s*(\S+)(\s)")
 _BOM = b"\xef\xbb\xbf"
-SIZED_INT = struct.Struct("<bi")
+_SIZED_INT = struct.Struct("<bi")
+_CELL = np.dtype([("size", "u1"), ("value", "<i4")])
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -32,15 +33,19 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 class Reader:
     """Reads forwards only, so that it works on pipes. `binary` holds for the current object."""
 
-    def __init__(self, file: Any, name: object):
+    def __init__(self, file: Any, name: PathLike):
         self.file, self.name, self.at, self.binary = file, name, 0, False
 
     @classmethod
-    def of_bytes(cls, data: bytes, name: object) -> "Reader":
+    def of_bytes(cls, data: bytes, name: PathLike) -> "Reader":
         """A file that holds one object."""
         reader = cls(io.BufferedReader(io.BytesIO(data.removeprefix(_BOM))), name)
         reader.begin()
         return reader
+
+    @classmethod
+    def of_file(cls, path: PathLike) -> "Reader":
+        return cls.of_bytes(read_bytes(path), path)
 
     def refuse(self, problem: str) -> FormatError:
         return FormatError(self.name, problem, byte=self.at)
@@ -94,7 +99,7 @@ class Reader:
 
     def integer(self, lowest: int = 0, highest: int = 2**31 - 1) -> int:
         if self.binary:
-            size, value = SIZED_INT.unpack(self.take(5))
+            size, value = _SIZED_INT.unpack(self.take(5))
             if abs(size) != 4:  # unsigned integers have the size -4
                 raise self.refuse("expected an integer of four bytes")
         else:
@@ -117,6 +122,15 @@ class Reader:
         self.expect("[")
         return self.parsed(self.words_until(b"]"), np.int32)
 
+    def cells(self, count: int) -> NDArray[np.int32]:
+        """So many integers in a row, each as `integer` would read it."""
+        if not self.binary:
+            return self.parsed([self.word() or self.take(1) for _ in range(count)], np.int32)
+        cells = self.array(count, _CELL)
+        if (cells["size"] != 4).any():
+            raise self.refuse("expected numbers of four bytes")
+        return cells["value"].copy()
+
     def words_until(self, last: bytes) -> list[bytes]:
         words = []
         while (word := self.word()) != last:
@@ -137,7 +151,7 @@ class Reader:
                 f"expected {'an integer' if convert is int else 'a number'}, found {shown(wrong)}"
             ) from None
 
-    def array(self, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    def array(self, count: int, dtype: np.dtype[Any], shape: tuple[int, int] | None = None) -> NDArray[Any]:
         size = count * dtype.itemsize
         if size > MAX_BYTES:
             raise self.refuse(f"an object declares {size} bytes; the limit is {MAX_BYTES >> 30} GiB")
@@ -145,9 +159,9 @@ class Reader:
             data = bytearray()
             while len(data) < size:
                 data += self.take(min(size - len(data), _TRUSTED))
-            return np.frombuffer(data, dtype)
-        array = np.empty(count, dtype)
-        self.at += (arrived := self.file.readinto(array))
+            return np.frombuffer(data, dtype).reshape(shape or count)
+        array = np.empty(shape or count, dtype)
+        self.at += (arrived := self.file.readinto(array) if size else 0)
         if arrived < size:
             raise self.refuse("the file is cut short")
         return array
@@ -158,7 +172,20 @@ def shown(word: bytes) -> str:
 
 
 def sized(value: int) -> bytes:
-    return SIZED_INT.pack(4, value)
+    return _SIZED_INT.pack(4, value)
+
+
+def sized_all(values: NDArray[Any]) -> bytes:
+    """What `Reader.cells` reads."""
+    cells = np.full(values.size, 4, _CELL)
+    cells["value"] = values.ravel()
+    if (cells["value"] != values.ravel()).any():
+        raise XlingualError("the integers in Kaldi's files must fit in 32 bits")
+    return cells.tobytes()
+
+
+def sized_real(value: float) -> bytes:
+    return struct.pack("<bf", 4, value)
 
 
 def int_list(values: Iterable[int]) -> bytes:
@@ -176,7 +203,7 @@ def reading_from(name: str, *, command: bool = False) -> Iterator[Reader]:
             if command:
                 file = stack.enter_context(_running(name, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)).stdout
             elif name == "-":
-                file = sys.stdin.buffer if hasattr(sys.stdin.buffer, "peek") else io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+                file = sys.stdin.buffer if hasattr(sys.stdin.buffer, "peek") else io.BufferedReader(sys.stdin.buffer)
             else:
                 file = stack.enter_context(note_input(name).open("rb"))
             if file.peek(2)[:2] == b"\x1f\x8b":

@@ -12,16 +12,19 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.kaldi.objects import Holds, Value, encode, read_object
+from xlingual.formats.kaldi.objects import USUAL, Holds, Value, encode, read_object, read_usual
 from xlingual.formats.kaldi.stream import Reader, reading_from, shown, writing_to
 from xlingual.formats.reading import PathLike, decode, locate, note_input, read_lines, settings
 from xlingual.formats.writing import check_output
 
 _SPECIFIER = re.compile(r"((?:\w+,)*(?:ark|scp)(?:,\w+)*):(.*)", re.DOTALL)
 _OPTIONS = {"ark", "scp", "t", "b", "f", "nf", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg"}
+_PLAIN_LINE = re.compile(r"([^ \t]+) ([^ \t:|]+):([0-9]{1,18})")
 _PLACE = re.compile(r"(.+?)(?::([0-9]{1,18}))?(?:\[([^\[\]]*)\])?")
+_USUAL_OBJECT, _USUAL_ENTRY = re.compile(USUAL), re.compile(rb"([!-~]+) " + USUAL)
 _RANGE = re.compile(r"([0-9]{1,10}):([0-9]{1,10})|:")
 _ROWS_OVER = 3  # Kaldi lets a range of rows overshoot so far, since segment times are rounded
 
@@ -65,8 +68,7 @@ class Specifier:
         return output.startswith("|") and "bare" not in self.options
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """Where a script says that an object is: in a file at an offset, or in what a command prints."""
 
     source: str
@@ -79,10 +81,14 @@ class Entry:
             return self.read_from(reader, holds)[1]
 
     def read_from(self, reader: Reader, holds: Holds | None) -> tuple[Holds, Value]:
+        kind: Holds
         if self.offset:
             reader.at = reader.file.seek(self.offset)
-        reader.begin()
-        kind, value = read_object(reader, holds)
+        if holds == "matrix" and (start := _USUAL_OBJECT.match(reader.file.peek(1))):
+            kind, value = holds, read_usual(reader, start)
+        else:
+            reader.begin()
+            kind, value = read_object(reader, holds)
         if not self.part:
             return kind, value
         if kind not in ("matrix", "vector") or len(self.part) > value.ndim:
@@ -104,6 +110,9 @@ def read_script(specifier: PathLike) -> Iterator[tuple[str, Entry]]:
         lines = read_lines(name)
     located = cache(lambda source: str(note_input(locate(source, name)).absolute()))
     for number, line in lines:
+        if plain := _PLAIN_LINE.fullmatch(line):
+            yield plain[1], Entry(located(plain[2]), int(plain[3]))
+            continue
         if not (fields := line.strip().split(maxsplit=1)):
             continue
         if len(fields) < 2 or not (place := _PLACE.fullmatch(fields[1])):
@@ -148,7 +157,12 @@ def read_table(specifier: PathLike, holds: Holds | None = None) -> Iterator[tupl
 
 def archived(reader: Reader, holds: Holds | None = None) -> Iterator[tuple[str, int, Value]]:
     """Each key, the offset of its object, and the object."""
-    while word := reader.word():
+    peek, usual = reader.file.peek, _USUAL_ENTRY.match
+    while True:
+        while holds == "matrix" and (start := usual(peek(1))):
+            yield start[1].decode(), reader.at + start.end(1) + 1, read_usual(reader, start)
+        if not (word := reader.word()):
+            return
         if min(word) < 32:
             raise reader.refuse(f"not a Kaldi archive: expected a key, found {shown(word)}")
         offset = reader.at
@@ -156,7 +170,7 @@ def archived(reader: Reader, holds: Holds | None = None) -> Iterator[tuple[str, 
         kind, value = read_object(reader, holds)
         if len(value):  # one kind to a table; an empty object may be of several
             holds = kind
-        yield word.decode() if word.isascii() else decode(word, reader.name), offset, value  # type: ignore[arg-type]
+        yield word.decode() if word.isascii() else decode(word, reader.name), offset, value
 
 
 def _scripted(

@@ -1,0 +1,156 @@
+"""Writing an experiment folder that Kaldi's scripts take unedited."""
+
+import logging
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from xlingual.alignment import Alignment
+from xlingual.arrays import Ints
+from xlingual.corpus import Corpus
+from xlingual.errors import UtteranceError, XlingualError
+from xlingual.formats.front_end import FILE_NAME, write_front_end
+from xlingual.formats.kaldi.ali import IdWriter
+from xlingual.formats.kaldi.config import (
+    MFCC_CONF,
+    Pipeline,
+    mfcc_conf_lines,
+    mfcc_options,
+    pipeline_files,
+    pipeline_of,
+)
+from xlingual.formats.kaldi.experiment import model_of, read_system, unadapted_file
+from xlingual.formats.kaldi.fitting import to_system
+from xlingual.formats.kaldi.lang import Lang, phone_names, symbol_lines
+from xlingual.formats.kaldi.mdl import encode_mdl
+from xlingual.formats.kaldi.objects import encode
+from xlingual.formats.kaldi.system import System, to_model
+from xlingual.formats.kaldi.tables import write_table
+from xlingual.formats.kaldi.topology import topology_lines
+from xlingual.formats.kaldi.tree import encode_tree
+from xlingual.formats.lexicon import write_kaldi_lexicon
+from xlingual.formats.reading import PathLike, note_input
+from xlingual.formats.writing import new_folder, write_lines
+from xlingual.frontend import FrontEnd
+from xlingual.lexicon import UNKNOWN, Lexicon, Pronunciation
+from xlingual.model import AcousticModel
+from xlingual.phones import SHORT_PAUSE, is_speech
+
+_COPIED = ("tree", "final.mat", "full.mat", "cmvn_opts", "splice_opts", "delta_opts", FILE_NAME, str(MFCC_CONF))
+_FOREIGN = (
+    "Kaldi cannot compute this model's features, so the folder applies nothing to feats.scp. Make that with "
+    "`xlingual features --model THIS_FOLDER --data DATA --out ark,scp:DATA/feats.ark,DATA/feats.scp`"
+)
+
+logger = logging.getLogger("xlingual")
+
+
+def write_experiment(folder: Path, model: AcousticModel, lang: Lang | None, corpus: Corpus | None) -> None:
+    """Fill a new folder. With a `corpus` it gets alignments, and without `lang` the makings of one."""
+    system = to_system(model, lang)
+    _write_system(folder, system)
+    _write_pipeline(folder, model.front_end)
+    # Read back, the model has the topology and the word positions that the alignments must have.
+    fitted = to_model(system, model.front_end, folder)
+    if lang is None:
+        write_lines(folder / "topo", topology_lines(system.transitions.topology))
+        _write_dictionary(folder / "dict", fitted, corpus.lexicon if corpus else None)
+    if corpus is not None:
+        from xlingual.recognition import Aligner
+        from xlingual.speech import Speech
+
+        aligned = Speech(corpus, fitted.front_end).map(Aligner(fitted, corpus.lexicon), "aligning")
+        _write_shard(folder, system, _ids_of(((u.id, alignment) for u, alignment in aligned), system, fitted))
+
+
+def write_kaldi_alignments(
+    out: PathLike, as_folder: bool, source: Path, alignments: Iterable[tuple[str, Alignment]], corpus: Corpus | None
+) -> None:
+    """The transition ids of the system in `source`: a table, or a folder as steps/align_si.sh leaves it."""
+    system = read_system(source)
+    pairs = _ids_of(alignments, system, model_of(system, source), corpus)
+    if not as_folder:
+        write_table(out, pairs)
+        return
+    with new_folder(out) as folder:
+        home = source if source.is_dir() else source.parent
+        for name, file in ({name: home / name for name in _COPIED} | {"final.mdl": unadapted_file(source)}).items():
+            if file.is_file():
+                (folder / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(note_input(file), folder / name)
+        write_lines(folder / "phones.txt", symbol_lines(system.symbols))
+        _write_shard(folder, system, pairs)
+
+
+def _write_system(folder: Path, system: System) -> None:
+    (folder / "final.mdl").write_bytes(encode_mdl(system.transitions, system.mixtures))
+    (folder / "tree").write_bytes(encode_tree(system.tree))
+    write_lines(folder / "phones.txt", symbol_lines(system.symbols))
+
+
+def _write_pipeline(folder: Path, front_end: FrontEnd) -> None:
+    """Features that Kaldi cannot compute are taken finished, so that MFCCs in their place fail on their size."""
+    options, pipeline = mfcc_options(front_end.cepstra), pipeline_of(front_end)
+    if pipeline is None or front_end.cepstra.recipe != "kaldi" or (options is None and front_end.stated):
+        logger.warning("%s", _FOREIGN)
+        write_lines(folder / "README", [_FOREIGN])
+        write_front_end(folder, front_end)
+        pipeline = Pipeline(None)
+    elif options and front_end.stated:
+        write_lines(folder / MFCC_CONF, mfcc_conf_lines(options))
+    if pipeline.normalise and pipeline.normalise.per == "utterance":
+        logger.warning("the model removes each utterance's mean; in Kaldi, let utt2spk make each its own speaker")
+    for name, text in pipeline_files(pipeline).items():
+        write_lines(folder / name, [text])
+    if pipeline.matrix is not None:
+        for name in ("final.mat", "full.mat"):  # the scripts copy both
+            (folder / name).write_bytes(encode(pipeline.matrix.astype(np.float32)))
+
+
+def _write_dictionary(folder: Path, model: AcousticModel, lexicon: Lexicon | None) -> None:
+    """The input of utils/prepare_lang.sh. Without a lexicon, each phone is a word."""
+    words = lexicon.entries if lexicon and lexicon.entries else {p: (Pronunciation((p,)),) for p in model.phones}
+    rows = (
+        (word, Pronunciation(tuple(filter(None, phones))))
+        for word, ways in {"<unk>": UNKNOWN, **words}.items()
+        for way in ways
+        if (phones := [model.spelling(phone) for phone in way.phones if phone != SHORT_PAUSE]) and all(phones)
+    )
+    write_kaldi_lexicon(folder / "lexicon.txt", Lexicon.collect(rows))
+    write_lines(folder / "silence_phones.txt", (phone for phone in model.phones if not is_speech(phone)))
+    write_lines(folder / "nonsilence_phones.txt", filter(is_speech, model.phones))
+    write_lines(folder / "optional_silence.txt", filter(None, [model.silence]))
+    write_lines(folder / "extra_questions.txt", [])
+
+
+def _ids_of(
+    alignments: Iterable[tuple[str, Alignment]], system: System, model: AcousticModel, corpus: Corpus | None = None
+) -> Iterator[tuple[str, Ints]]:
+    """Kaldi needs exactly an id for each frame of the features, which only `corpus` can tell for others' labels."""
+    names = phone_names(system.symbols, system.transitions.topology, "phones.txt")
+    convert, problem, done = IdWriter(model, system.transitions, names), "there are none", 0
+    signals = {utterance.id: utterance.signal for utterance in corpus.utterances} if corpus else {}
+    for key, alignment in alignments:
+        try:
+            counted = key in signals and alignment.clock != model.front_end.clock
+            yield key, convert(alignment, len(signals[key].read(model.front_end)[0]) if counted else None)
+            done += 1
+        except UtteranceError as error:
+            logger.warning("skipped %s: %s", key, problem := str(error))
+    if not done:
+        raise XlingualError(f"no alignment could be written: {problem}")
+
+
+def _write_shard(folder: Path, system: System, pairs: Iterable[tuple[str, Ints]]) -> None:
+    occupancy = np.zeros(len(system.mixtures), np.float32)
+
+    def counted() -> Iterator[tuple[str, Ints]]:
+        for key, ids in pairs:
+            np.add.at(occupancy, system.transitions.pdfs[ids - 1], 1)
+            yield key, ids
+
+    write_table(folder / "ali.1.gz", counted())
+    write_lines(folder / "num_jobs", ["1"])
+    (folder / "final.occs").write_bytes(encode(occupancy))

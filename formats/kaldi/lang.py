@@ -1,0 +1,81 @@
+"""Kaldi's symbol tables, and what a `lang` folder says of phones."""
+
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from xlingual.errors import FormatError, some
+from xlingual.formats.kaldi.stream import Reader
+from xlingual.formats.kaldi.topology import Topology, is_chain, read_topology
+from xlingual.formats.reading import PathLike, note_input, read_lines
+from xlingual.phones import is_speech, without_position
+
+Symbols = Mapping[int, str]
+_ID = re.compile(r"[0-9]{1,9}")
+_NOT_A_PHONE = re.compile(r"<eps>|#[0-9]+|#nonterm.*")
+
+
+class Lang(NamedTuple):
+    """`silences` names the phones that stand for no speech sound, and `pause` the one that is optional."""
+
+    symbols: Symbols
+    topology: Topology
+    silences: frozenset[str] = frozenset()
+    pause: str | None = None
+
+
+def read_symbols(path: PathLike) -> Symbols:
+    return parse_symbols(read_lines(path), path)
+
+
+def parse_symbols(lines: Iterable[tuple[int, str]], path: PathLike) -> Symbols:
+    symbols: dict[int, str] = {}
+    ids: dict[str, int] = {}
+    for number, line in lines:
+        if len(fields := line.split()) != 2 or not _ID.fullmatch(fields[1]):
+            raise FormatError(path, f"expected a symbol and its number, found {line[:60]!r}", number)
+        name, id_ = fields[0], int(fields[1])
+        if symbols.setdefault(id_, name) != name or ids.setdefault(name, id_) != id_:
+            raise FormatError(path, f"{name} or its number {id_} was given before, with another partner", number)
+    return symbols
+
+
+def symbol_lines(symbols: Symbols) -> list[str]:
+    return [f"{symbols[id_]} {id_}" for id_ in sorted(symbols)]
+
+
+def is_phone(symbol: str) -> bool:
+    return symbol.split() == [symbol] and not _NOT_A_PHONE.fullmatch(symbol)
+
+
+def phone_names(symbols: Symbols, topology: Topology, path: PathLike) -> dict[int, str]:
+    """The name of each phone that has a model. The table, read from `path`, must be of the same phones."""
+    if odd := sorted(topology.keys() ^ {id_ for id_, name in symbols.items() if id_ and is_phone(name)}):
+        raise FormatError(path, f"belongs to another system: it and the topology disagree on phone ids {some(odd)}")
+    return {id_: symbols[id_] for id_ in sorted(topology)}
+
+
+def has_positions(names: Iterable[str]) -> bool:
+    speech = list(filter(is_speech, names))
+    return 2 * sum(without_position(name) != name for name in speech) > len(speech)
+
+
+def plain_names(names: Mapping[int, str]) -> Mapping[int, str]:
+    return {id_: without_position(name) for id_, name in names.items()} if has_positions(names.values()) else names
+
+
+def read_lang(folder: PathLike) -> Lang:
+    folder = note_input(folder)
+    if not (folder / "topo").is_file():
+        raise FormatError(folder, "expected a lang folder of Kaldi's, with phones.txt and topo")
+    symbols, topology = read_symbols(folder / "phones.txt"), read_topology(Reader.of_file(folder / "topo"))
+    phone_names(symbols, topology, folder / "phones.txt")
+    if is_chain(topology):
+        raise FormatError(folder / "topo", "is a chain model's topology; give the lang folder of the GMM systems")
+    pauses = _listed(folder / "phones" / "optional_silence.txt")
+    return Lang(symbols, topology, frozenset(_listed(folder / "phones" / "silence.txt")), next(iter(pauses), None))
+
+
+def _listed(path: Path) -> list[str]:
+    return [line for _, line in read_lines(path)] if path.is_file() else []
