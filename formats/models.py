@@ -15,7 +15,7 @@ from xlingual.formats.htk.folder_writer import with_tied_list, write_htk_folder
 from xlingual.formats.htk.mmf_writer import write_mmf
 from xlingual.formats.kaldi.config import STOCK_STAGES, find_mfcc_conf, is_kaldi_config, read_cepstra, stock_cepstra
 from xlingual.formats.kaldi.experiment import is_experiment, model_of, read_system
-from xlingual.formats.kaldi.experiment_writer import write_experiment
+from xlingual.formats.kaldi.experiment_writer import check_recipe, write_experiment
 from xlingual.formats.kaldi.lang import read_lang
 from xlingual.formats.kaldi.system import without_positions
 from xlingual.formats.reading import PathLike, note_input
@@ -165,6 +165,8 @@ class ModelOutput:
         if self.format == "mfa":
             mfa.write_mfa(folder / mfa.ZIP_NAME, model)
         elif self.format == "kaldi":
+            if self.lang:
+                check_recipe(self.lang, model.front_end)
             write_experiment(folder, model, read_lang(self.lang) if self.lang else None, corpus)
         else:
             lexicon = corpus.lexicon if corpus else None

@@ -127,6 +127,11 @@ def stored_cepstra(width: int, shift: float = 0.01) -> Cepstra:
     return Cepstra(kind="user", recipe="kaldi", count=width, c0=False, shift=shift)
 
 
+def alike(first: Cepstra, second: Cepstra) -> bool:
+    """Whether a model of one takes the other."""
+    return replace(first, dither=second.dither) == second
+
+
 def with_stock_stages(front_end: FrontEnd) -> FrontEnd:
     """Kaldi's statics with what its scripts add for training. Wide frames of unknown make may have that already."""
     cepstra = front_end.cepstra

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,19 @@ import numpy as np
 from xlingual.alignment import Alignment
 from xlingual.arrays import Ints
 from xlingual.corpus import Corpus
-from xlingual.errors import UtteranceError, XlingualError
+from xlingual.errors import FormatError, UtteranceError, XlingualError
 from xlingual.formats.front_end import FILE_NAME, write_front_end
 from xlingual.formats.kaldi.ali import IdWriter
 from xlingual.formats.kaldi.config import (
     MFCC_CONF,
     Pipeline,
+    alike,
+    find_mfcc_conf,
     mfcc_conf_lines,
     mfcc_options,
     pipeline_files,
     pipeline_of,
+    read_cepstra,
 )
 from xlingual.formats.kaldi.experiment import model_of, read_system, unadapted_file
 from xlingual.formats.kaldi.fitting import to_system
@@ -63,6 +67,17 @@ def write_experiment(folder: Path, model: AcousticModel, lang: Lang | None, corp
 
         aligned = Speech(corpus, fitted.front_end).map(Aligner(fitted, corpus.lexicon), "aligning")
         _write_shard(folder, system, _ids_of(((u.id, alignment) for u, alignment in aligned), system, fitted))
+
+
+def check_recipe(lang: PathLike, front_end: FrontEnd) -> None:
+    """MFCCs of the right size under other options would pass Kaldi's scripts, and only align badly."""
+    if (conf := find_mfcc_conf(lang)) and front_end.stated and mfcc_options(front_end.cepstra):
+        with suppress(FormatError):
+            if alike(read_cepstra([conf]), front_end.cepstra):
+                return
+        logger.warning(
+            "the model does not fit the MFCCs of %s; make feats.scp with the model's own %s", conf, MFCC_CONF
+        )
 
 
 def write_kaldi_alignments(

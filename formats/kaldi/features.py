@@ -1,7 +1,7 @@
 """`feats.scp` as the signal of utterances. Nothing in it says how it was made, so it is used with care."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from xlingual.arrays import Frames
 from xlingual.errors import UtteranceError, XlingualError
 from xlingual.formats.audio import Recording
-from xlingual.formats.kaldi.config import find_mfcc_conf, read_cepstra, stored_cepstra
+from xlingual.formats.kaldi.config import alike, find_mfcc_conf, read_cepstra, stored_cepstra
 from xlingual.formats.kaldi.tables import Entry
 from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.frontend.cepstra import COMPUTABLE
@@ -107,5 +107,5 @@ def _may_be(own: FrontEnd, wanted: FrontEnd) -> bool:
     if wanted.cepstra.kind not in COMPUTABLE:
         return True
     if own.stated and wanted.stated:
-        return replace(wanted.cepstra, dither=own.cepstra.dither) == own.cepstra
+        return alike(own.cepstra, wanted.cepstra)
     return wanted.cepstra.recipe == "kaldi"

@@ -55,7 +55,7 @@ def _read_binary(reader: Reader) -> Topology:
     reader.expect("</Topology>")
     if not all(0 <= phone < len(entries) and 0 <= entries[phone] < len(shapes) for phone in phones):
         raise reader.refuse("a phone has no entry in the topology")
-    return {phone: shapes[entries[phone]] for phone in phones}
+    return {phone: shapes[entries[phone]] for phone in sorted(phones, key=entries.__getitem__)}
 
 
 def _read_text(reader: Reader) -> Topology:
@@ -85,8 +85,9 @@ def _read_state(reader: Reader) -> State:
 
 
 def _by_shape(topology: Topology) -> dict[Shape, list[int]]:
+    """In the order of the file, since Kaldi holds topologies with their entries in another order to be different."""
     phones: dict[Shape, list[int]] = {}
-    for phone in sorted(topology):
+    for phone in topology:
         phones.setdefault(topology[phone], []).append(phone)
     return phones
 

@@ -87,6 +87,7 @@ def test_segments_and_variance_normalisation_are_kaldis(kaldi_reference, audio, 
     front_end = FrontEnd(read_cepstra([conf]))
     normalised = features(front_end.then(Normalise(variances=True)), audio)
     assert gap(normalised, kaldi_reference / "feats/cmvn_utt_applied.ark") < 1e-3
+    (audio / "text").unlink()
     shutil.copy(kaldi_reference / "data/segments", audio)
     assert gap(features(front_end, audio), kaldi_reference / "feats/mfcc_segments.ark") < 2e-3
 
@@ -122,9 +123,7 @@ def test_text_and_binary_twins_agree(kaldi_reference, tmp_path, name):
     np.testing.assert_allclose(text.mixtures.components(), binary.mixtures.components(), rtol=1e-4)
     if name != "chain_topo":
         written = encode_mdl(binary.transitions, binary.mixtures)
-        assert (
-            written[written.index(b"</Topology>") : written.index(b"<WEIGHTS>")] in (folder / "final.mdl").read_bytes()
-        )
+        assert (folder / "final.mdl").read_bytes().startswith(written[: written.index(b"<WEIGHTS>")])
 
 
 @pytest.mark.parametrize("name", SYSTEMS)
