@@ -12,9 +12,11 @@ from xlingual.clock import Clock
 from xlingual.confusion import Confusion
 from xlingual.errors import XlingualError
 from xlingual.formats.alignments import read_alignments
+from xlingual.formats.kaldi.tables import Specifier
 from xlingual.formats.mapping import write_confusion
 from xlingual.formats.reading import PathLike
 from xlingual.formats.writing import check_output
+from xlingual.plugins import SegmentScorer
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import AlignmentsLike, DataLike, SourcesLike, as_alignments, as_corpus, as_sources
@@ -28,6 +30,9 @@ def confuse(
     hyps: Mapping[str, AlignmentsLike] | None = None,
     *,
     sources: SourcesLike = (),
+    scorers: Mapping[str, PathLike | SegmentScorer] | None = None,
+    posteriors: Mapping[str, PathLike] | None = None,
+    symbols: PathLike | None = None,
     data: DataLike | None = None,
     out: PathLike | None = None,
     level: str | None = None,
@@ -36,12 +41,19 @@ def confuse(
     """Count the frames on which the target's units in `ref` overlap each source's units.
 
     The sources' labels come from `hyps`, by source name, or from recognising `data` with `sources`.
+    In place of labels, frames can be shared out by the posteriors of segment `scorers` on `data`, or by tables of
+    `posteriors` over the phone ids in `symbols`.
     Without a `level`, states are counted if every source has them.
     """
+    corpus = as_corpus(data) if data else None
     targets = as_alignments(ref)
     heard = {name: hyp if isinstance(hyp, Mapping) else read_alignments(hyp) for name, hyp in (hyps or {}).items()}
-    if not heard and not (sources and data):
-        raise XlingualError("give --hyp, or --source with --data")
+    if not (heard or sources or scorers or posteriors) or ((sources or scorers) and not corpus):
+        raise XlingualError("give --hyp or --posteriors, or --source or --scorer with --data")
+    if scorers or posteriors:
+        if level == "state" or (posteriors and not symbols):
+            raise XlingualError("posteriors are of phones: they take no --level state, and tables need --symbols")
+        level = "phone"
     if out:
         check_output(out, folder=False)
     level = level or ("state" if all(map(_has_states, heard.values())) else "phone")
@@ -51,14 +63,23 @@ def confuse(
     for name, alignments in heard.items():
         labelled = alignments if level == "state" else as_alignments(alignments)
         total += confusion.confuse(rows, {key: a.tier(level) for key, a in labelled.items()}, clock, name)
-    if sources and data:
+    if sources and corpus:
         from xlingual.identify import identified
         from xlingual.transfer.paper import confuse_source
 
-        corpus = as_corpus(data)
         for name, source in as_sources(sources).items():
             source = identified(source, corpus, name)
             total += confuse_source(name, source, Speech(corpus, source.front_end), targets, level)
+    if scorers and corpus:
+        from xlingual.tools.gpdm_posteriors import confuse_scorer
+
+        for name, scorer in scorers.items():
+            total += confuse_scorer(name, scorer, corpus, as_alignments(targets, corpus))
+    if posteriors and symbols:
+        from xlingual.tools.gpdm_posteriors import confuse_posteriors
+
+        for name, table in posteriors.items():
+            total += confuse_posteriors(name, table, symbols, targets, clock)
     if out:
         write_confusion(out, total)
     return total
@@ -68,20 +89,30 @@ def _has_states(alignments: Mapping[str, Alignment]) -> bool:
     return all(alignment.states is not None for alignment in alignments.values())
 
 
+def _named(text: str) -> tuple[str, str]:
+    if Path(text).exists() or "=" not in text:
+        return Path(Specifier.parse(text).target).stem, text
+    name, _, path = text.partition("=")
+    return name, path
+
+
 @command_line("confuse")
 @click.option("--ref", "--alignment", required=True, metavar="PATH", help="The target's alignment.")
 @click.option("--hyp", metavar="[NAME=]PATH", multiple=True, help="What a source recognised: an MLF or a CTM.")
+@click.option("--scorer", metavar="[NAME=]FILE", multiple=True, help="A source's segment scorer, to run on --data.")
+@click.option(
+    "--posteriors", metavar="[NAME=]SPEC", multiple=True, help="A Kaldi table of a source's phone posteriors."
+)
+@click.option("--symbols", metavar="FILE", help="The phones.txt of --posteriors.")
 @options.sources
 @options.optional_data
 @click.option("--out", required=True, metavar="FILE", help="The table to write.")
 @click.option("--level", type=click.Choice(LEVELS), help="[default: state, if the sources have states]")
-@click.option(
-    "--frame-shift", type=click.FloatRange(0.001), default=0.01, show_default=True, help="Seconds, for --hyp."
-)
-def command(hyp: tuple[str, ...], **arguments: Any) -> object:
+@click.option("--frame-shift", type=click.FloatRange(0.001), default=0.01, show_default=True, help="Seconds, in files.")
+def command(hyp: tuple[str, ...], scorer: tuple[str, ...], posteriors: tuple[str, ...], **arguments: Any) -> object:
     """Count the overlaps between target units and source units."""
-    pairs = [(Path(text).stem, text) if Path(text).exists() or "=" not in text else text.split("=", 1) for text in hyp]
-    if len(hyps := {pair[0]: pair[1] for pair in pairs}) < len(pairs):
+    named = [dict(map(_named, texts)) for texts in (hyp, scorer, posteriors)]
+    if len(set[str]().union(*named)) < len(hyp + scorer + posteriors):
         raise click.UsageError("Two hypotheses have one name; write them as NAME=PATH.")
-    matrix = confuse(hyps=hyps, **arguments)
+    matrix = confuse(hyps=named[0], scorers=named[1], posteriors=named[2], **arguments)
     return f"counted {matrix.counts.sum():.0f} frames in {len(matrix.targets)} by {len(matrix.sources)} units"

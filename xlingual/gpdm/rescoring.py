@@ -1,0 +1,101 @@
+"""Relabelling a recognition. Its boundaries stay, since segment scores cannot compare segmentations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from xlingual.accuracy import Errors, count_errors, without_silence
+from xlingual.arrays import Floats, Ints
+from xlingual.compiled import compiled
+from xlingual.gpdm.calibration import Calibrated
+from xlingual.gpdm.labelling import Scored, columns_for
+from xlingual.gpdm.segments import NO_PHONE, columns_of
+from xlingual.gpdm.trigram import Trigram
+from xlingual.phones import is_speech
+from xlingual.plugins import SegmentScorer
+
+TRUST = 1.0
+WEIGHT = 0.6
+_TRUSTS, _WEIGHTS = (0.0, 0.5, 1.0, 1.5, 2.5, 4.0, np.inf), (0.0, 0.3, 0.6, 0.9)
+_CANDIDATES = 6  # for a segment
+FEW_EXAMPLES = 5  # a scorer that saw fewer of a phone cannot overrule a recogniser on it
+_LEAST = 1e-30
+
+
+@dataclass(frozen=True, eq=False)
+class Rescorer:
+    """A phone string scores its log posteriors, `trust` for each label kept, and `weight` times its trigram."""
+
+    log_priors: Floats
+    open_columns: Ints  # the phones that may replace each other
+    trigram: Trigram | None = None
+    trust: float = TRUST
+    weight: float = WEIGHT
+
+    @classmethod
+    def of(cls, scorer: SegmentScorer, trigram: Trigram | None = None, order: int = 3) -> "Rescorer":
+        """Without a `trigram`, that of the scorer's training speech serves, if it has one."""
+        log_priors, usable = np.zeros(len(columns_for(scorer))), np.array(list(map(is_speech, scorer.phones)))
+        if isinstance(scorer, Calibrated):
+            log_priors[: len(usable)] = scorer.log_priors
+            usable &= scorer.counts >= FEW_EXAMPLES
+            trigram = trigram or (Trigram(len(usable), scorer.trigrams) if len(scorer.trigrams) else None)
+        return cls(log_priors, np.flatnonzero(usable), trigram and replace(trigram, order=order))
+
+    def __call__(self, scored: Scored) -> Scored:
+        heard = columns_of(scored.tier("phone").labels, scored.columns)
+        rows = np.flatnonzero(np.isin(heard, self.open_columns))
+        if not len(rows) or self.trust == np.inf:
+            return replace(scored, words=None)
+        scores = np.log(scored.posteriors[np.ix_(rows, self.open_columns)] + _LEAST)
+        kept = self.open_columns == heard[rows, None]
+        ranks = np.argsort(np.where(kept, -np.inf, -scores), axis=1, kind="stable")[:, :_CANDIDATES]
+        candidates, scores = self.open_columns[ranks], np.take_along_axis(scores, ranks, axis=1)
+        scores[:, 0] += self.trust
+        if self.trigram:
+            scores -= self.weight * self.log_priors[candidates]  # the trigram takes the place of the prior
+        shares = np.exp(scores - scores.max(axis=1, keepdims=True))
+        if self.trigram:
+            chain = np.pad(candidates, ((2, 1), (0, 0)), constant_values=NO_PHONE)
+            steps = chain[:-2, :, None, None], chain[1:-1, None, :, None], chain[2:, None, None, :]
+            shares = _marginals(self.trigram.probabilities(*steps) ** self.weight, shares)
+        posteriors = np.zeros((len(rows), len(scored.columns)))
+        np.put_along_axis(posteriors, candidates, shares / shares.sum(axis=1, keepdims=True), axis=1)
+        return scored.relabelled(rows, posteriors)
+
+    def tuned(self, recognitions: Sequence[tuple[Scored, Sequence[str]]]) -> tuple["Rescorer", Errors]:
+        """The trust and weight that best turn recognitions into their references. To change nothing is a choice."""
+
+        def errors(trial: Rescorer) -> Errors:
+            pairs = ((reference, trial(scored).tier("phone").labels) for scored, reference in recognitions)
+            return sum((count_errors(reference, without_silence(labels)) for reference, labels in pairs), Errors())
+
+        grid = product(reversed(_TRUSTS), _WEIGHTS if self.trigram else [self.weight])
+        trials = [replace(self, trust=trust, weight=weight) for trust, weight in grid]
+        return max(((trial, errors(trial)) for trial in trials), key=lambda pair: pair[1].accuracy)
+
+
+@compiled
+def _marginals(steps: Floats, evidence: Floats) -> Floats:
+    """Forward-backward over pairs of candidates, up to a factor in each row.
+
+    `steps[i, a, b, c]` weighs candidate c of segment i after a and b. The last step is to the end.
+    """
+    count, width = evidence.shape
+    forward, backward = np.zeros((count + 1, width, width)), np.ones((width, width))
+    forward[0] = 1
+    for i in range(count):
+        for a, b, c in np.ndindex(width, width, width):
+            forward[i + 1, b, c] += forward[i, a, b] * steps[i, a, b, c] * evidence[i, c]
+        forward[i + 1] /= forward[i + 1].sum()
+    marginals = np.zeros((count, width))
+    for i in range(count, 0, -1):
+        earlier = np.zeros((width, width))
+        for a, b, c in np.ndindex(width, width, width):
+            flow = steps[i, a, b, c] * backward[b, c] * (evidence[i, c] if i < count else 1.0)
+            earlier[a, b] += flow
+            marginals[i - 1, b] += forward[i, a, b] * flow
+        backward = earlier / earlier.sum()
+    return marginals
