@@ -23,7 +23,7 @@ from xlingual.formats.htk.labels import (
 from xlingual.formats.kaldi.data import read_transcripts
 from xlingual.formats.kaldi.experiment import SHARD, is_experiment, read_kaldi_alignments, shards
 from xlingual.formats.kaldi.experiment_writer import write_kaldi_alignments
-from xlingual.formats.kaldi.lang import has_positions, read_symbols
+from xlingual.formats.kaldi.lang import has_positions, plain_names, read_symbols
 from xlingual.formats.kaldi.tables import Specifier, check_table_output, is_specifier
 from xlingual.formats.placement import by_recording
 from xlingual.formats.reading import PathLike, note_input, read_lines
@@ -45,19 +45,28 @@ def _suffix(path: PathLike) -> str:
 
 
 def read_alignments(
-    path: PathLike, *, model: PathLike | None = None, symbols: PathLike | None = None, tier: str | None = None
+    path: PathLike,
+    *,
+    model: PathLike | None = None,
+    symbols: PathLike | None = None,
+    tier: str | None = None,
+    positions: bool = False,
 ) -> dict[str, Alignment]:
     """Kaldi's alignments, an MLF, a CTM, TextGrids, label files, or lines of `id label label ...`.
 
     Labels of one level are taken for phones. `model` gives the meaning of transition ids that do not lie beside
     their own, `symbols` that of a CTM's integer labels, and `tier` names the tier to take from TextGrids.
+    Phones that a file gives by id lose their word positions, unless `positions`.
     """
     if is_specifier(path) or _suffix(path) == ".ark" or SHARD.fullmatch(Path(path).name):
         beside = Path(Specifier.parse(path).target).parent
-        return dict(read_kaldi_alignments([path], Path(model or beside)))
+        return dict(read_kaldi_alignments([path], Path(model or beside), positions))
     path = note_input(path)
     if path.is_dir():
-        return _read_folder(path, model, tier)
+        tables = shards(path)
+        return (
+            dict(read_kaldi_alignments(tables, Path(model or path), positions)) if tables else _read_folder(path, tier)
+        )
     if _suffix(path) in _LABEL_SUFFIXES:
         return {path.stem: read_label_file(path)}
     kind = _suffix(path)[1:] if _suffix(path) in (".mlf", ".ctm", ".textgrid") else _recognise(path)
@@ -66,13 +75,11 @@ def read_alignments(
     if kind == "textgrid":
         return read_textgrid(path, tier)
     if kind == "ctm":
-        return {key: with_states_read(own) for key, own in _named(read_ctm(path), path, symbols).items()}
+        return {key: with_states_read(own) for key, own in _named(read_ctm(path), path, symbols, positions).items()}
     return {key: Alignment(Tier.untimed(labels)) for key, labels in read_transcripts(path).items()}
 
 
-def _read_folder(folder: Path, model: PathLike | None, tier: str | None) -> dict[str, Alignment]:
-    if tables := shards(folder):
-        return dict(read_kaldi_alignments(tables, Path(model or folder)))
+def _read_folder(folder: Path, tier: str | None) -> dict[str, Alignment]:
     files = sorted(file for file in folder.rglob("*") if not file.name.startswith("."))
     found: dict[str, Alignment] = {}
     for file in (file for file in files if _suffix(file) == ".textgrid"):
@@ -91,7 +98,7 @@ def are_ids(tiers: Iterable[Tier | None]) -> bool:
     return bool(filled) and all(tier.timed and all(map(_ID.fullmatch, tier.labels)) for tier in filled)
 
 
-def _named(tiers: dict[str, Tier], path: Path, table: PathLike | None) -> dict[str, Tier]:
+def _named(tiers: dict[str, Tier], path: Path, table: PathLike | None, positions: bool) -> dict[str, Tier]:
     if not are_ids(tiers.values()):
         return tiers
     if table is None:
@@ -100,7 +107,8 @@ def _named(tiers: dict[str, Tier], path: Path, table: PathLike | None) -> dict[s
             logger.warning("%s: %s", path, NEEDS_SYMBOLS)
             return tiers
         logger.info("the integer labels of %s are read through %s", path, table)
-    names = {str(id_): name for id_, name in read_symbols(table).items()}
+    symbols = read_symbols(table)
+    names = {str(id_): name for id_, name in (symbols if positions else plain_names(symbols)).items()}
     if missing := {label for tier in tiers.values() for label in tier.labels} - names.keys():
         raise FormatError(path, f"{table} has no symbols for the labels {some(sorted(missing))}")
     return {key: replace(tier, labels=[names[label] for label in tier.labels]) for key, tier in tiers.items()}

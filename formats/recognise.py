@@ -16,13 +16,14 @@ from xlingual.formats.reading import PathLike, first_bytes
 from xlingual.formats.tables import table_kind
 
 _BY_SUFFIX = dict.fromkeys(SUFFIXES, "audio") | {".mmf": "model", ".npz": "plugin", ".scp": "script"}
+_MATRIX = re.compile(rb"\0B[FDC][MV]| \[\s")
 # A key, then a binary object, the first line of a text matrix or vector, or a script's file and offset.
 _TABLE = re.compile(rb"[^\0-\x20]+(?: \0B| +\[ *\r?\n|  \[ | [^\n=]+\.(?:ark|txt):[0-9]+(?:\[[0-9:,]+\])?\r?\n)")
 
 
 def recognise(path: PathLike) -> str:
     """One of: model, corpus, audio, parameters, script, table, alignments, lexicon, mapping, confusion, plugin,
-    tree, lang.
+    tree, lang, matrix.
     """
     if is_specifier(path):
         return "table"
@@ -56,6 +57,8 @@ def _of_kaldi(path: Path) -> str | None:
     start = first_bytes(path, 4096)
     if start.removeprefix(BINARY).startswith(b"ContextDependency"):
         return "tree"
+    if _MATRIX.match(start):
+        return "matrix"
     return "table" if path.name.endswith((".ark", ".ark.gz")) or _TABLE.match(start) else None
 
 

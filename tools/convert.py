@@ -14,8 +14,9 @@ from xlingual.formats import alignments, models
 from xlingual.formats.features import FeatureOutput
 from xlingual.formats.htk.parameters import ParameterFile, read_parameters, write_parameters
 from xlingual.formats.kaldi.data import read_placements
-from xlingual.formats.kaldi.experiment import is_experiment
-from xlingual.formats.kaldi.tables import read_table, write_table
+from xlingual.formats.kaldi.experiment import SHARD, is_experiment
+from xlingual.formats.kaldi.objects import Holds, Value
+from xlingual.formats.kaldi.tables import is_specifier, read_table, write_table
 from xlingual.formats.lexicon import read_lexicon, write_htk_dictionary, write_kaldi_lexicon
 from xlingual.formats.placement import by_utterance
 from xlingual.formats.reading import PathLike
@@ -48,20 +49,26 @@ def convert(
     An experiment folder gives its alignments if the output can only be those, and otherwise its model.
     """
     kind, wanted = recognise(source), format or alignments.format_by_name(out)
-    only_labels = wanted in alignments.FORMATS and (wanted != "kaldi" or model is not None)
+    # "kaldi" could also mean a model or a table of anything.
+    only_labels = wanted in alignments.FORMATS and bool(wanted != "kaldi" or model or (kind == "model" and not format))
     if kind == "alignments" or (only_labels and kind in ("model", "table", "corpus")):
-        own_ids = is_experiment(Path(source)) or is_experiment(Path(source).parent)
-        found = alignments.read_alignments(source, model=None if own_ids else model, symbols=symbols, tier=tier)
+        # Ids that lie beside a model are that model's, so `model` is then only for those that are written.
+        folder = Path(source).parent if SHARD.fullmatch(Path(source).name) else Path(source)
+        own = folder if not is_specifier(source) and is_experiment(folder) else None
+        output = alignments.AlignmentOutput(out, format, level, model or own, recording_times)
+        found = alignments.read_alignments(
+            source, model=None if own else model, symbols=symbols, tier=tier, positions=output.kind == "kaldi"
+        )
+        if not found:
+            raise FormatError(source, "holds no alignments")
         corpus = as_corpus(data) if data else read_placements(segments) if segments else None
         found = by_utterance(found, corpus) if corpus else found
-        output = alignments.AlignmentOutput(out, format, level, model, recording_times)
-        found = alignments.plain_phones(found) if output.kind == "kaldi" else found
         output.write(((key, _at_level(alignment, level)) for key, alignment in found.items()), corpus)
         return f"wrote {len(found)} utterances"
     if kind == "model":
         read = models.read_model(source, config=config or (), context=False)
         models.ModelOutput.named(out, format, binary, lang).write(read)
-        return f"wrote {len(read.hmms)} HMMs"
+        return f"wrote a model of {len(read.phones)} phones"
     if kind in ("table", "parameters", "script"):
         return _convert_features(source, kind, FeatureOutput(out, compress))
     if kind == "lexicon":
@@ -81,7 +88,7 @@ def _at_level(alignment: Alignment, level: str) -> Alignment:
 
 def _convert_features(source: PathLike, kind: str, output: FeatureOutput) -> str:
     if kind == "table" and not output.is_htk:
-        return f"wrote {write_table(output.path, read_table(source), compress=output.compress)} entries"
+        return f"wrote {write_table(output.path, _filled(source), compress=output.compress)} entries"
     if kind == "parameters" and output.is_htk:
         parameters = read_parameters(source)
         write_parameters(output.path, parameters, compress=output.compress)
@@ -93,9 +100,18 @@ def _convert_features(source: PathLike, kind: str, output: FeatureOutput) -> str
     return f"wrote {next(written)} utterances"
 
 
+def _filled(table: PathLike, holds: Holds | None = None) -> Iterator[tuple[str, Value]]:
+    """An empty table is what a program leaves that failed earlier in a pipe."""
+    pairs = read_table(table, holds)
+    if (first := next(pairs, None)) is None:
+        raise FormatError(table, "the table is empty")
+    yield first
+    yield from pairs
+
+
 def _frames(source: PathLike, kind: str) -> Iterator[tuple[str, Frames]]:
     if kind == "table":
-        yield from read_table(source, "matrix")
+        yield from _filled(source, "matrix")
     elif kind == "parameters":
         yield Path(source).stem, read_parameters(source).frames
     else:

@@ -14,6 +14,7 @@ from xlingual.formats.corpus import read_corpus
 from xlingual.formats.htk.parameters import read_parameters
 from xlingual.formats.kaldi.experiment import shards
 from xlingual.formats.kaldi.lang import has_positions, plain_names, read_lang
+from xlingual.formats.kaldi.objects import read_object
 from xlingual.formats.kaldi.stream import Reader
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.formats.kaldi.tree import pdf_count, read_tree
@@ -103,6 +104,11 @@ def _table(path: PathLike) -> Facts:
     return facts | ({"dimension": widths.pop()} if len(widths) == 1 else {})
 
 
+def _matrix(path: PathLike) -> Facts:
+    kind, array = read_object(Reader.of_file(path))
+    return {"rows": len(array), "columns": array.shape[1]} if kind == "matrix" else {"values": len(array)}
+
+
 def _tree(path: PathLike) -> Facts:
     tree = read_tree(Reader.of_file(path))
     return {"pdfs": pdf_count(tree.root), "context_width": tree.width, "central_position": tree.centre}
@@ -158,6 +164,7 @@ _DESCRIBERS: dict[str, Callable[[PathLike], Facts]] = {
     "parameters": _parameters,
     "alignments": _alignments,
     "table": _table,
+    "matrix": _matrix,
     "tree": _tree,
     "lang": _lang,
     "lexicon": _lexicon,

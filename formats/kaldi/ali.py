@@ -10,13 +10,12 @@ from xlingual.alignment import Alignment, Tier
 from xlingual.arrays import Ints
 from xlingual.clock import Clock
 from xlingual.errors import FormatError, UtteranceError
-from xlingual.formats.kaldi.lang import plain_names
 from xlingual.formats.kaldi.mdl import Transitions
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.formats.kaldi.topology import Shape
 from xlingual.formats.reading import PathLike
 from xlingual.model import AcousticModel
-from xlingual.phones import SHORT_PAUSE, is_silence
+from xlingual.phones import SHORT_PAUSE, SILENCE, SPOKEN_NOISE, is_silence, split_context, without_position
 
 _SLACK = 3  # frames by which labels may miss the end of the features
 
@@ -24,9 +23,8 @@ _SLACK = 3  # frames by which labels may miss the end of the features
 def read_ali(
     specifier: PathLike, transitions: Transitions, names: Mapping[int, str], shift: float
 ) -> Iterator[tuple[str, Alignment]]:
-    """Phones without their word positions, and states, at whole frames as in Kaldi's own CTMs."""
-    plain = plain_names(names)
-    labels = np.array([plain[phone] for phone in transitions.rows[:, 0].tolist()], object)
+    """Phones and states, at whole frames as in Kaldi's own CTMs."""
+    labels = np.array([names[phone] for phone in transitions.rows[:, 0].tolist()], object)
     for key, ids in read_table(specifier, "integers"):
         if not len(ids):
             continue
@@ -110,7 +108,12 @@ class IdWriter:
         return names, np.array([0, *edges[1:], frames])
 
     def _name(self, label: str, position: str) -> str:
-        phone = self.model.spelling(label) or (is_silence(label) and self.model.silence)
+        forms = [label, without_position(label), split_context(label)[1]]
+        if is_silence(label):
+            forms.append(SILENCE)
+        elif label == SPOKEN_NOISE:
+            forms.append(label.upper())
+        phone = next(filter(None, map(self.model.spelling, forms)), None)
         if not phone or (name := self.model.in_word(phone, position)) not in self.phones:
             raise UtteranceError(f"the model has no phone {label!r}")
         return name

@@ -5,7 +5,6 @@ import threading
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xlingual.arrays import Floats, Floats32
 from xlingual.errors import XlingualError
@@ -17,7 +16,24 @@ _KNOTS = np.array([0, 64, 192, 255])  # the codes of a column's minimum, quartil
 _SHARES = np.array([np.interp(np.arange(256), _KNOTS, row) for row in np.eye(4)], np.float32)
 _MAX_COLUMNS = 1 << 16  # each takes a table of a kilobyte
 _FEW_ROWS = 8  # up to here, the quartiles would take more room than they save
-_kept = threading.local()
+
+
+class _Workspace:
+    """Arrays that serve one matrix after another. NumPy is quicker even with scalars of its own."""
+
+    def __init__(self, rows: int, columns: int):
+        self.rows, self.columns = rows, columns
+        self.places = np.tile(np.arange(0, 256 * columns, 256, dtype="<i8"), (rows, 1))
+        self.low_bytes = self.places.view(_BYTE)[:, ::8]
+        self.tables = np.empty((columns, 256), np.float32)
+        self.scale, self.shift = np.zeros((), np.float32), np.zeros((), np.float32)
+
+
+class _PerThread(threading.local):
+    space = _Workspace(0, 0)
+
+
+_kept = _PerThread()
 
 
 def read_compressed(reader: Reader, token: bytes, header: bytes) -> Floats32:
@@ -34,25 +50,23 @@ def read_compressed(reader: Reader, token: bytes, header: bytes) -> Floats32:
         values *= span / top
         values += lowest
         return values.reshape(rows, columns)
-    data = reader.array((8 + rows) * columns, _BYTE)
+    return expanded(reader.array((8 + rows) * columns, _BYTE), 0, lowest, span, rows, columns)
+
+
+def expanded(data: Any, start: int, lowest: float, span: float, rows: int, columns: int) -> Floats32:
+    """The matrix of kind CM whose quartiles begin at `start` in the buffer `data`."""
     # A table of all 256 values for each column turns the piecewise line into one look-up. The codes are written
     # into the low bytes of indices that already point at their tables, which also transposes them.
-    places, low_bytes, scale, shift = _workspace(columns, rows)
-    scale[()], shift[()] = span / 65535, lowest  # NumPy is quicker with these than with Python's floats
-    knots = np.ndarray((columns, 4), _SHORT, data).astype(np.float32)
-    knots *= scale
-    knots += shift
-    low_bytes[:rows] = np.ndarray((rows, columns), _BYTE, data, 8 * columns, (1, rows))
-    return knots.dot(_SHARES).take(places[:rows], mode="wrap")
-
-
-def _workspace(columns: int, rows: int) -> tuple[NDArray[Any], ...]:
-    space = getattr(_kept, "space", None)
-    if space is None or len(space[0]) < rows or space[0].shape[1] != columns:
-        places = np.tile(np.arange(0, 256 * columns, 256, dtype="<i8"), (rows, 1))
-        space = places, places.view(_BYTE)[:, ::8], np.zeros((), np.float32), np.zeros((), np.float32)
-        _kept.space = space if places.size < 1 << 20 else None
-    return space
+    space = _kept.space
+    if space.columns != columns or space.rows < rows:
+        space = _Workspace(rows, columns)
+        _kept.space = space if rows * columns < 1 << 20 else _kept.space
+    space.low_bytes[:rows] = np.ndarray((rows, columns), _BYTE, data, start + 8 * columns, (1, rows))
+    knots = np.ndarray((columns, 4), _SHORT, data, start).astype(np.float32)
+    space.scale[()], space.shift[()] = span / 65535, lowest
+    knots *= space.scale
+    knots += space.shift
+    return knots.dot(_SHARES, space.tables).take(space.places[:rows], None, None, "wrap")
 
 
 def compressed(matrix: Floats) -> bytes:

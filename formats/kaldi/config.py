@@ -58,8 +58,10 @@ def _typed(text: str, default: object, name: str, path: PathLike, line: int) -> 
 
 
 def is_kaldi_config(path: PathLike) -> bool:
-    """One that is empty or all comments is Kaldi's too: it asks for the defaults."""
-    return next((line for _, line in read_lines(path) if not line.startswith("# ")), "--").startswith(("--", "#--"))
+    """A `.conf` of nothing but comments is Kaldi's too: it asks for the defaults."""
+    lines = [line for _, line in read_lines(path)]
+    first = next((line for line in lines if not line.startswith("#") or line.startswith("#include")), None)
+    return first.startswith("--") if first else Path(path).suffix == ".conf"
 
 
 def find_mfcc_conf(folder: PathLike) -> Path | None:

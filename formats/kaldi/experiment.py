@@ -1,6 +1,7 @@
 """Reading an experiment folder, such as `exp/tri1` or `exp/tri1_ali`."""
 
 import logging
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,14 +20,14 @@ from xlingual.formats.kaldi.config import (
     stock_cepstra,
     stored_cepstra,
 )
-from xlingual.formats.kaldi.lang import phone_names, read_symbols
+from xlingual.formats.kaldi.lang import phone_names, plain_names, read_symbols
 from xlingual.formats.kaldi.mdl import Transitions, read_gmms, read_transitions
 from xlingual.formats.kaldi.objects import read_matrix
-from xlingual.formats.kaldi.stream import Reader, reading_from
+from xlingual.formats.kaldi.stream import BINARY, Reader, reading_from
 from xlingual.formats.kaldi.system import System, to_model
 from xlingual.formats.kaldi.topology import is_chain
 from xlingual.formats.kaldi.tree import read_tree
-from xlingual.formats.reading import PathLike, note_input, read_text, to_number
+from xlingual.formats.reading import PathLike, first_bytes, note_input, read_text, to_number
 from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
 
@@ -37,7 +38,9 @@ logger = logging.getLogger("xlingual")
 
 def is_experiment(path: Path) -> bool:
     """A folder with a model of Kaldi's, or that model's file."""
-    return path.suffix in (".mdl", ".alimdl") or (path / "final.mdl").is_symlink() or (path / "final.mdl").exists()
+    if path.is_file():
+        return path.suffix == ".mdl" or first_bytes(path, 19).removeprefix(BINARY).startswith(b"<TransitionModel>")
+    return os.path.lexists(path / "final.mdl")
 
 
 def has_gmms(folder: Path) -> bool:
@@ -158,7 +161,9 @@ def read_ids(model: Path) -> tuple[Transitions, dict[int, str]]:
     return transitions, phone_names(read_symbols(symbols), transitions.topology, symbols)
 
 
-def read_kaldi_alignments(tables: Sequence[PathLike], model: Path) -> Iterator[tuple[str, Alignment]]:
+def read_kaldi_alignments(
+    tables: Sequence[PathLike], model: Path, positions: bool = False
+) -> Iterator[tuple[str, Alignment]]:
     transitions, names = read_ids(model)
     folder, shift = _model_file(model).parent, 0.01
     if conf := find_mfcc_conf(folder):
@@ -169,4 +174,4 @@ def read_kaldi_alignments(tables: Sequence[PathLike], model: Path) -> Iterator[t
     if (folder / "frame_subsampling_factor").is_file():
         shift *= _number_in(folder / "frame_subsampling_factor")
     for table in tables:
-        yield from read_ali(table, transitions, names, shift)
+        yield from read_ali(table, transitions, names if positions else plain_names(names), shift)

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from xlingual.alignment import Alignment
 from xlingual.arrays import Ints
 from xlingual.corpus import Corpus
+from xlingual.coverage import with_spoken_noise
 from xlingual.errors import FormatError, UtteranceError, XlingualError
 from xlingual.formats.front_end import FILE_NAME, write_front_end
 from xlingual.formats.kaldi.ali import IdWriter
@@ -40,12 +42,12 @@ from xlingual.formats.writing import new_folder, write_lines
 from xlingual.frontend import FrontEnd
 from xlingual.lexicon import UNKNOWN, Lexicon, Pronunciation
 from xlingual.model import AcousticModel
-from xlingual.phones import SHORT_PAUSE, is_speech
+from xlingual.phones import SHORT_PAUSE, SPOKEN_NOISE, is_speech
 
 _COPIED = ("tree", "final.mat", "full.mat", "cmvn_opts", "splice_opts", "delta_opts", FILE_NAME, str(MFCC_CONF))
 _FOREIGN = (
-    "Kaldi cannot compute this model's features, so the folder applies nothing to feats.scp. Make that with "
-    "`xlingual features --model THIS_FOLDER --data DATA --out ark,scp:DATA/feats.ark,DATA/feats.scp`"
+    "Kaldi cannot compute this model's features, so the folder applies nothing to feats.scp. In a copy of the data, "
+    "make that with `xlingual features --model THIS_FOLDER --data DATA --out ark,scp:COPY/feats.ark,COPY/feats.scp`"
 )
 
 logger = logging.getLogger("xlingual")
@@ -65,7 +67,8 @@ def write_experiment(folder: Path, model: AcousticModel, lang: Lang | None, corp
         from xlingual.recognition import Aligner
         from xlingual.speech import Speech
 
-        aligned = Speech(corpus, fitted.front_end).map(Aligner(fitted, corpus.lexicon), "aligning")
+        aligner = Aligner(fitted if fitted.spelling(SPOKEN_NOISE) else with_spoken_noise(fitted), corpus.lexicon)
+        aligned = Speech(corpus, fitted.front_end).map(aligner, "aligning")
         _write_shard(folder, system, _ids_of(((u.id, alignment) for u, alignment in aligned), system, fitted))
 
 
@@ -145,17 +148,20 @@ def _ids_of(
 ) -> Iterator[tuple[str, Ints]]:
     """Kaldi needs exactly an id for each frame of the features, which only `corpus` can tell for others' labels."""
     names = phone_names(system.symbols, system.transitions.topology, "phones.txt")
-    convert, problem, done = IdWriter(model, system.transitions, names), "there are none", 0
+    convert, problem, done = IdWriter(model, system.transitions, names), "there are none", Counter[bool]()
     signals = {utterance.id: utterance.signal for utterance in corpus.utterances} if corpus else {}
     for key, alignment in alignments:
         try:
             counted = key in signals and alignment.clock != model.front_end.clock
             yield key, convert(alignment, len(signals[key].read(model.front_end)[0]) if counted else None)
-            done += 1
+            done[True] += 1
         except UtteranceError as error:
             logger.warning("skipped %s: %s", key, problem := str(error))
-    if not done:
+            done[False] += 1
+    if not done[True]:
         raise XlingualError(f"no alignment could be written: {problem}")
+    if done[False]:
+        logger.warning("%d of %d utterances were left out", done[False], done.total())
 
 
 def _write_shard(folder: Path, system: System, pairs: Iterable[tuple[str, Ints]]) -> None:

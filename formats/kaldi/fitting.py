@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from xlingual.arrays import Floats
+from xlingual.coverage import with_spoken_noise
 from xlingual.errors import XlingualError, some
 from xlingual.formats.kaldi.lang import Lang, is_phone, plain_names
 from xlingual.formats.kaldi.mdl import Transitions
@@ -23,8 +24,6 @@ logger = logging.getLogger("xlingual")
 
 def to_system(model: AcousticModel, lang: Lang | None = None) -> System:
     """Where the topology is the model's own and every state is used, each pdf has the number of its state."""
-    from xlingual.coverage import with_spoken_noise
-
     _check_shape(model)
     if model.spelling(SPOKEN_NOISE) is None:  # Kaldi's lexicons need a phone for unknown words
         model = with_spoken_noise(model)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xlingual.errors import XlingualError
-from xlingual.formats.kaldi.compression import HEADER, compressed, read_compressed
+from xlingual.formats.kaldi.compression import HEADER, compressed, expanded, read_compressed
 from xlingual.formats.kaldi.stream import BINARY, Reader, shown, sized, sized_all
 
 Posterior = Sequence[Sequence[tuple[int, float]]]  # for each frame, pairs of an id and its weight
@@ -59,9 +59,14 @@ def _read_plain(reader: Reader, token: bytes, header: bytes) -> NDArray[Any]:
 
 def read_usual(reader: Reader, start: re.Match[bytes]) -> NDArray[Any]:
     """The short cut for features: the matrix whose start the caller has seen ahead, with the pattern USUAL."""
-    reader.at += len(reader.file.read(start.end()))
+    end = start.end()
     if header := start["plain"]:
+        reader.take(end)
         return _read_plain(reader, b"FM", header)
+    lowest, span, rows, columns = HEADER.unpack(start["compressed"])
+    if 0 < rows < 1 << 14 and 0 < columns < 1 << 10 and -1e30 < lowest < 1e30 and 0 < span < 1e30:
+        return expanded(reader.take(end + (8 + rows) * columns), end, lowest, span, rows, columns)
+    reader.take(end)
     return read_compressed(reader, b"CM", start["compressed"])
 
 

@@ -21,6 +21,7 @@ from xlingual.formats.writing import new_file
 BINARY = b"\0B"
 MAX_WORD = 4096
 MAX_LINE = 1 << 28
+_BUFFER = 1 << 15  # a larger one saves system calls, but each look ahead copies it
 _TRUSTED = 1 << 24  # bytes that we allocate on a header's word; more must first arrive
 _WORD = re.compile(rb"\s*(\S+)(\s)")
 _BOM = b"\xef\xbb\xbf"
@@ -205,7 +206,7 @@ def reading_from(name: str, *, command: bool = False) -> Iterator[Reader]:
             elif name == "-":
                 file = sys.stdin.buffer if hasattr(sys.stdin.buffer, "peek") else io.BufferedReader(sys.stdin.buffer)
             else:
-                file = stack.enter_context(note_input(name).open("rb"))
+                file = stack.enter_context(note_input(name).open("rb", _BUFFER))
             if file.peek(2)[:2] == b"\x1f\x8b":
                 file = io.BufferedReader(gzip.GzipFile(fileobj=file))
             reader = Reader(file, "standard input" if name == "-" else name)

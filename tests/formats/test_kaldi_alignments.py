@@ -80,6 +80,14 @@ def test_ids_come_back_through_textgrids(kaldi_reference, tmp_path, name):
     assert ours == theirs
 
 
+def test_ids_move_to_another_system_as_in_convert_ali(kaldi, kaldi_reference, tmp_path):
+    old, new = kaldi_reference / "exp/mono", kaldi_reference / "exp/tri1"
+    convert(old / "ali.1.gz", tmp_path / "ours.ark", model=new)
+    models = (old / "final.mdl", new / "final.mdl", new / "tree")
+    kaldi("convert-ali", *models, f"ark:gunzip -c {old}/ali.1.gz|", f"ark:{tmp_path}/theirs.ark")
+    assert (tmp_path / "ours.ark").read_bytes() == (tmp_path / "theirs.ark").read_bytes()
+
+
 def test_conversion_between_any_two(kaldi_reference, tmp_path):
     folder = kaldi_reference / "exp/tri1"
     expected, names = rows(read_alignments(folder)), {"x.ctm": None, "x.mlf": None, "grids": "textgrid", "ali": "kaldi"}
@@ -201,6 +209,8 @@ def test_any_label_survives_a_textgrid(tmp_path_factory, labels):
         ("exp/chain_topo", {"type": "alignments", "utterances": 4}),
         ("exp/tri1/ali.1.gz", {"type": "alignments", "utterances": 4}),
         ("exp/tri1/tree", {"type": "tree", "context_width": 3}),
+        ("exp/tri2b/final.mat", {"rows": 40, "columns": 91}),
+        ("exp/tri1/final.mdl.txt", {"type": "model", "dimension": 39}),
         ("lang", {"type": "lang", "word_positions": True, "optional_silence": "sil"}),
         ("data", {"type": "corpus", "speakers": 2}),
         ("data/feats.scp", {"holds": "matrices", "frames": 662, "dimension": 13}),

@@ -21,7 +21,7 @@ from xlingual.mixtures import Mixtures
 from xlingual.model import monophones
 from xlingual.scorer import Scorer
 from xlingual.speech import Speech
-from xlingual.tools.api import features
+from xlingual.tools.api import features, read_alignments
 from xlingual.tree import Question, Tree
 
 SYSTEMS = {"mono": "deltas", "tri1": "deltas", "tri2b": "lda"}
@@ -232,6 +232,18 @@ def test_a_tree_survives_in_the_users_phone_ids(kaldi_reference, tmp_path, caplo
         np.testing.assert_allclose(back.matrix("a_B", theirs), model.matrix("a", ours), atol=1e-6)
     with pytest.raises(XlingualError, match="another phone set"):
         write_model(tmp_path / "other", random_model(model.front_end), lang=lang)
+
+
+def test_unknown_words_are_aligned_under_the_langs_own_names(kaldi_reference, audio, tmp_path):
+    lang = shutil.copytree(kaldi_reference / "lang", tmp_path / "lang")
+    for file in (lang / "phones.txt", lang / "phones/silence.txt", lang / "phones/optional_silence.txt"):
+        file.write_text(file.read_text().replace("sil", "SIL").replace("spn", "SPN"))
+    (audio / "text").write_text((audio / "text").read_text().replace("prosím", "xyzzy"))
+    corpus = read_corpus(audio, lang / "lexicon_excerpt.txt")
+    model = read_model(kaldi_reference / "exp/tri1", sample_rate=16000)
+    ModelOutput(tmp_path / "exp", "kaldi", lang=lang).write(model, corpus)
+    found = read_alignments(tmp_path / "exp", positions=True)
+    assert len(found) == 4 and "SPN_S" in found["big-bathroom-br-v-dost"].phones.labels
 
 
 def test_features_that_kaldi_lacks_are_explained(tmp_path, caplog):
