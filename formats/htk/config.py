@@ -1,14 +1,15 @@
 """HTK's configuration files, as far as they describe features."""
 
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.htk.kind import USER, Kind, coding_of, front_end_for
-from xlingual.formats.reading import PathLike, read_lines, to_number
+from xlingual.formats.reading import PathLike, locate, read_lines, to_number
 from xlingual.formats.writing import write_lines
 from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.frontend.cepstra import COMPUTABLE
@@ -16,10 +17,11 @@ from xlingual.frontend.cepstra import COMPUTABLE
 _LINE = re.compile(r"(?:(\w+)\s*:\s*)?(\w+)\s*=\s*(\"[^\"]*\"|'[^']*'|[^\s#]+)\s*(?:#.*)?")
 _INCLUDE = re.compile(r'#include\s+"(.+)"')
 _RATES = (8000, 11025, 12000, 16000, 20000, 22050, 24000, 32000, 44100, 48000)
+_LARGEST = 1e9
 _WINDOWS = ("DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW")
 
-# Each setting with the option of Cepstra that it gives, and its default in HTK.
-_OPTIONS: dict[str, tuple[str, bool | int | float]] = {
+_Options = dict[str, tuple[str, bool | int | float]]  # each setting, with its option of Cepstra and HTK's default
+_OPTIONS: _Options = {
     "PREEMCOEF": ("preemphasis", 0.97),
     "ZMEANSOURCE": ("remove_dc", False),
     "USEPOWER": ("power", False),
@@ -27,11 +29,11 @@ _OPTIONS: dict[str, tuple[str, bool | int | float]] = {
     "NUMCEPS": ("count", 12),
     "CEPLIFTER": ("lifter", 22.0),
 }
-_PLP_OPTIONS: dict[str, tuple[str, bool | int | float]] = {
+_PLP_OPTIONS: _Options = {
     "LPCORDER": ("lpc_order", 12),
     "COMPRESSFACT": ("compression", 0.33),
 }
-_ENERGY_OPTIONS: dict[str, tuple[str, bool | int | float]] = {
+_ENERGY_OPTIONS: _Options = {
     "RAWENERGY": ("raw_energy", True),
     "ENORMALISE": ("normalise_energy", True),
     "ESCALE": ("energy_scale", 0.1),
@@ -67,11 +69,16 @@ class Setting:
 class Config(dict[str, Setting]):
     """Settings by name, in capitals."""
 
+    path: PathLike = "the config"
+
     def typed(self, key: str, default: Any) -> Any:
         if (setting := self.get(key)) is None:
             return default
         if not isinstance(default, bool):
-            return type(default)(to_number(setting.text, key, setting.path, setting.line))
+            number = to_number(setting.text, key, setting.path, setting.line)
+            if abs(number) > _LARGEST or type(default)(number) != number:
+                raise setting.refuse(f"{setting.text} is not a value that {key} can take")
+            return type(default)(number)
         if setting.value() not in ("T", "F"):
             raise setting.refuse(f"expected T or F for {key}, found {setting.text!r}")
         return setting.value() == "T"
@@ -98,8 +105,8 @@ class Config(dict[str, Setting]):
         period = self.typed("SOURCERATE", 0.0)
         low, high = self.typed("LOFREQ", -1.0), self.typed("HIFREQ", -1.0)
         options = {name: self.typed(key, default) for key, (name, default) in _options(kind).items()}
-        return self._checked(
-            lambda: Cepstra(
+        with self._blaming_the_file():
+            return Cepstra(
                 sample_rate=_sample_rate(period) if period > 0 else None,
                 window=self.typed("WINDOWSIZE", 256000.0) / 1e7,
                 shift=self.typed("TARGETRATE", 0.0) / 1e7,
@@ -109,26 +116,26 @@ class Config(dict[str, Setting]):
                 high=high if high > 0 else None,
                 **options,
             )
-        )
 
     def front_end(self) -> FrontEnd:
         """The features that HCopy makes under this configuration."""
         if (kind := self.kind) is None or (cepstra := self.cepstra(kind)) is None:
-            where = next((setting.path for setting in self.values()), "the config")
-            raise FormatError(where, "expected both TARGETKIND and TARGETRATE")
+            raise FormatError(self.path, "expected both TARGETKIND and TARGETRATE")
         statics = (cepstra.channels if kind.base in ("FBANK", "MELSPEC") else cepstra.count) + kind.energies
-        return self._checked(lambda: front_end_for(kind, statics * kind.orders - ("N" in kind), cepstra, self.windows))
+        with self._blaming_the_file():
+            return front_end_for(kind, statics * kind.orders - ("N" in kind), cepstra, self.windows)
 
-    def _checked(self, build: Callable[[], Any]) -> Any:
+    @contextmanager
+    def _blaming_the_file(self) -> Iterator[None]:
         try:
-            return build()
+            yield
         except FormatError:
             raise
         except XlingualError as error:
             raise FormatError(self["TARGETRATE"].path, str(error)) from None
 
 
-def _options(kind: Kind) -> dict[str, tuple[str, bool | int | float]]:
+def _options(kind: Kind) -> _Options:
     return _OPTIONS | (_PLP_OPTIONS if kind.base == "PLP" else {}) | (_ENERGY_OPTIONS if "E" in kind else {})
 
 
@@ -137,19 +144,28 @@ def _sample_rate(period: float) -> float:
     return float(next((rate for rate in _RATES if abs(1e7 / rate - period) < 1), 1e7 / period))
 
 
-def read_config(paths: Sequence[PathLike], depth: int = 0) -> Config:
+def read_config(paths: Sequence[PathLike]) -> Config:
     """As with several -C options, later files override earlier ones."""
     config = Config()
     for path in paths:
-        for number, line in read_lines(path):
-            if (include := _INCLUDE.match(line)) and depth < 8:
-                config |= read_config([Path(path).parent / include[1]], depth + 1)
-            elif match := _LINE.fullmatch(line):
-                if (match[1] or "HPARM").upper() in ("HPARM", "HWAVE"):
-                    config[match[2].upper()] = Setting(match[3].strip("\"'"), path, number)
-            elif not line.startswith("#"):
-                raise FormatError(path, f"expected NAME = value, found {line[:60]!r}", number)
+        config.update(_settings(path, {os.path.realpath(path)}))
+        config.path = path
     return config
+
+
+def _settings(path: PathLike, included: set[str]) -> Iterator[tuple[str, Setting]]:
+    for number, line in read_lines(path):
+        if include := _INCLUDE.match(line):
+            other = locate(include[1], path)
+            if (real := os.path.realpath(other)) in included:
+                raise FormatError(path, f"{other} is included twice", number)
+            included.add(real)
+            yield from _settings(other, included)
+        elif match := _LINE.fullmatch(line):
+            if (match[1] or "HPARM").upper() in ("HPARM", "HWAVE"):
+                yield match[2].upper(), Setting(match[3].strip("\"'"), path, number)
+        elif not line.startswith("#"):
+            raise FormatError(path, f"expected NAME = value, found {line[:60]!r}", number)
 
 
 def write_config(path: PathLike, front_end: FrontEnd, extra: Sequence[str] = ()) -> None:

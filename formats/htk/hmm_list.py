@@ -16,6 +16,8 @@ def read_hmm_list(path: PathLike) -> dict[str, str]:
         if not 0 < len(names) < 3:
             raise FormatError(path, f"expected one or two names, found {line[:60]!r}", number)
         listed[names[0]] = names[-1]
+    if not listed:
+        raise FormatError(path, "the list of HMMs is empty")
     return listed
 
 

@@ -1,12 +1,13 @@
 """HTK's label files and master label files. Times in them are in units of 100 ns."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -15,13 +16,15 @@ from xlingual.arrays import Floats
 from xlingual.clock import Clock
 from xlingual.errors import FormatError
 from xlingual.formats.htk.names import in_quotes, quoted, split_names
-from xlingual.formats.reading import PathLike, read_lines
-from xlingual.formats.writing import write_lines
+from xlingual.formats.reading import PathLike, locate, read_lines
+from xlingual.formats.writing import file_name, write_lines
 from xlingual.phones import SILENCE, is_silence
 
 HEADER = "#!MLF!#"
 _NUMBERED = re.compile(r"(.+)\[(\d{1,4})\]")
 _STATE = re.compile(r"s(\d{1,4})")
+_BACKSLASH_IN_PATH = re.compile(r"(?<!\\)\\(?=[A-Za-z*])")
+_SPECIAL = re.compile(r"[*?/\\]")
 _MAX_TIME = 1e14
 Lines = Iterable[tuple[int, str]]
 
@@ -33,66 +36,23 @@ class _Label(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Entry:
+class Entry:
+    """A pattern with its labels, or with the folder in which to look for them."""
+
     pattern: str
     line: int
     labels: Alignment | None = None
     folder: Path | None = None  # for `->` and `=>`
     deep: bool = False
 
-
-class Mlf:
-    """The entries of one or more master label files, in order."""
-
-    def __init__(self, *paths: PathLike):
-        self._by_stem: dict[str, list[tuple[int, _Entry]]] = {}
-        self._general: list[tuple[int, _Entry]] = []
-        self._paths = paths
-        for order, entry in enumerate(entry for path in paths for entry in _entries(path)):
-            stem = _stem(entry.pattern)
-            general = entry.labels is None or "*" in stem or "?" in stem
-            (self._general if general else self._by_stem.setdefault(stem, [])).append((order, entry))
-
-    def by_stem(self) -> dict[str, Alignment]:
-        """The entries that each name one utterance."""
-        found = {}
-        for stem, ((_, first), *others) in self._by_stem.items():
-            if clash := next((entry for _, entry in others if entry.pattern != first.pattern), None):
-                problem = f"{first.pattern} and {clash.pattern} would both be the utterance {stem}"
-                raise FormatError(self._paths[-1], problem, clash.line)
-            assert first.labels is not None
-            found[stem] = first.labels
-        return found
-
-    def find(self, path: str) -> Alignment | None:
-        """The labels for a data file. As in HTK the first match wins; failing that, the stem alone is enough."""
-        wanted = PurePosixPath(path.replace("\\", "/"))
-        wanted = wanted.with_name(f"{wanted.stem}.lab")
-        named = self._by_stem.get(wanted.stem, [])
-        for _, entry in sorted(named + self._general, key=lambda pair: pair[0]):
-            if _matches(entry.pattern, str(wanted)) and (labels := _labels_of(entry, wanted)):
-                return labels
-        return named[0][1].labels if len(named) == 1 else None
+    @property
+    def utterance(self) -> str | None:
+        """The id, if these are the labels of just one utterance."""
+        stem = PurePosixPath(self.pattern.replace("\\", "/")).stem
+        return None if self.labels is None or "*" in stem or "?" in stem else stem
 
 
-def _stem(pattern: str) -> str:
-    return PurePosixPath(pattern.replace("\\", "/")).stem
-
-
-def _matches(pattern: str, path: str) -> bool:
-    pattern = re.sub(r"\.rec$", ".lab", pattern).replace("[", "[[]")
-    return fnmatchcase(path, pattern) or fnmatchcase(f"/{path}", pattern)
-
-
-def _labels_of(entry: _Entry, wanted: PurePosixPath) -> Alignment | None:
-    if entry.folder is None:
-        return entry.labels
-    parts = [part for part in wanted.parts if part not in ("/", "..")]
-    places = (entry.folder.joinpath(*parts[-depth:]) for depth in range(1, len(parts) + 1 if entry.deep else 2))
-    return next((read_label_file(place) for place in places if place.is_file()), None)
-
-
-def _entries(path: PathLike) -> Iterator[_Entry]:
+def read_entries(path: PathLike) -> Iterator[Entry]:
     lines = read_lines(path)
     number, line = next(lines, (1, ""))
     if line != HEADER:
@@ -101,26 +61,35 @@ def _entries(path: PathLike) -> Iterator[_Entry]:
         if line == HEADER:  # files that were joined
             continue
         # Windows paths are typed with single backslashes, which HTK would take for escapes.
-        fields = [name for name, _ in split_names(re.sub(r"\\(?=[A-Za-z*])", "/", line), path, number)]
+        fields = [name for name, _ in split_names(_BACKSLASH_IN_PATH.sub("/", line), path, number)]
         if len(fields) == 3 and fields[1] in ("->", "=>"):
-            yield _Entry(fields[0], number, folder=Path(fields[2]), deep=fields[1] == "=>")
-            continue
-        if len(fields) != 1:
-            raise FormatError(path, f'expected a pattern such as "*/name.lab", found {line[:60]!r}', number)
-        body = []
-        for inner in lines:
-            if inner[1] == ".":
-                break
-            if inner[1].endswith(('.lab"', '.rec"')):
-                raise FormatError(path, f"expected a line with a full stop to end {fields[0]}", inner[0])
-            body.append(inner)
+            yield Entry(fields[0], number, folder=locate(fields[2], path), deep=fields[1] == "=>")
+        elif len(fields) == 1:
+            yield Entry(fields[0], number, _parse_labels(_body(lines, path, fields[0], number), path))
         else:
-            raise FormatError(path, f"the file ends before the full stop that closes {fields[0]}", number)
-        yield _Entry(fields[0], number, _parse_labels(body, path))
+            raise FormatError(path, f'expected a pattern such as "*/name.lab", found {line[:60]!r}', number)
+
+
+def _body(lines: Lines, path: PathLike, pattern: str, start: int) -> list[tuple[int, str]]:
+    """The lines up to the next full stop."""
+    body: list[tuple[int, str]] = []
+    for number, line in lines:
+        if line == ".":
+            return body
+        if line.endswith(('.lab"', '.rec"')):
+            raise FormatError(path, f"expected a line with a full stop to end {pattern}", number)
+        body.append((number, line))
+    raise FormatError(path, f"the file ends before the full stop that closes {pattern}", start)
 
 
 def read_mlf(path: PathLike) -> dict[str, Alignment]:
-    return Mlf(path).by_stem()
+    """The entries that each name one utterance. As in HTK, the first of two with one pattern wins."""
+    entries: dict[str, Entry] = {}
+    for entry in read_entries(path):
+        if (key := entry.utterance) is not None and entries.setdefault(key, entry).pattern != entry.pattern:
+            problem = f"{entries[key].pattern} and {entry.pattern} would both be the utterance {key}"
+            raise FormatError(path, problem, entry.line)
+    return {_id_of(key): entry.labels for key, entry in entries.items() if entry.labels}
 
 
 def read_label_file(path: PathLike) -> Alignment:
@@ -171,7 +140,7 @@ def _parse_label(line: str, path: PathLike, number: int) -> _Label:
         raise FormatError(path, f"expected a start and then an end that is not before it, found {line[:60]!r}", number)
     levels: list[tuple[str, float]] = []
     for name, is_number in fields:
-        if is_number and levels and np.isnan(levels[-1][1]):
+        if is_number and levels and math.isnan(levels[-1][1]):
             levels[-1] = (levels[-1][0], float(name))
         else:
             levels.append((name, np.nan))
@@ -198,10 +167,18 @@ def _level(labels: list[_Label], level: int) -> Tier:
 
 def write_mlf(path: PathLike, alignments: Iterable[tuple[str, Alignment]], level: str = "phone") -> None:
     """The labels of one level, with those of the levels above beside them as HVite has it."""
-    entries = (
-        "\n".join([in_quotes(f"*/{key}.lab"), *label_lines(alignment, level), "."]) for key, alignment in alignments
-    )
+    entries = ("\n".join([_pattern(key), *label_lines(alignment, level), "."]) for key, alignment in alignments)
     write_lines(path, chain([HEADER], entries))
+
+
+def _pattern(key: str) -> str:
+    """An id that would be read as a path or a wildcard is spelled as its feature file is."""
+    return in_quotes(f"*/{file_name(key) if _SPECIAL.search(key) else key}.lab")
+
+
+def _id_of(stem: str) -> str:
+    key = unquote(stem)
+    return key if _SPECIAL.search(key) and file_name(key) == stem else stem
 
 
 def label_lines(alignment: Alignment, level: str) -> list[str]:
@@ -217,10 +194,9 @@ def label_lines(alignment: Alignment, level: str) -> list[str]:
         if not higher or not len(tier):
             break
         rows = np.searchsorted(tier.starts, higher.starts - 1e-6).clip(max=len(tier) - 1)
-        for row, text, lasting in zip(
-            rows.tolist(), _names_and_scores(higher), higher.ends > higher.starts, strict=True
-        ):
-            lines[row] += f" {text}" * bool(lasting)
+        texts = _names_and_scores(higher)
+        for index in np.flatnonzero(higher.ends > higher.starts).tolist():
+            lines[rows[index]] += f" {texts[index]}"
     starts, ends = (_ticks(times, alignment.clock) for times in (tier.starts, tier.ends))
     return [f"{start} {end} {line}" for start, end, line in zip(starts, ends, lines, strict=True)]
 

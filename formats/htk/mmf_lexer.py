@@ -44,11 +44,20 @@ _SCALARS = dict.fromkeys(("NUMSTATES", "STATE", "STREAM", "VECSIZE", "PROJSIZE")
 }  # fmt: skip
 _ARRAYS = {"MEAN", "VARIANCE", "SWEIGHTS", "DURATION", "BIAS", "INVCOVAR", "TRANSP", "XFORM"}
 
-_TOKEN = re.compile(rb"\s*(?:<([^<>\s]{1,40})>|:(.)|~([A-Za-z])|(#!MMF!#|\.(?=\s|\Z))|(\Z))", re.DOTALL)
+# Files that were joined keep a byte-order mark at the start of each part. Version 1 wrote ~h as #!MMF!# or a full stop.
+_TOKEN = re.compile(
+    rb"\s*(?:\xef\xbb\xbf\s*)?(?:<(?P<text>[^<>\s]{1,40})>|:(?P<binary>.)|~(?P<macro>[A-Za-z])"
+    rb"|(?P<end>(?:\.\s*)?\Z)|(?P<old>#!MMF!#|\.(?=\s)))",
+    re.DOTALL,
+)
 _STRING = re.compile(rb"\s*(?:" + STRING.encode() + rb")", re.DOTALL)
 _UNESCAPED = re.compile(rb'[ \t]*"([^"\\\s]+\\)"(?=[ \t]*\r?\n)')  # X-SAMPA's "r\", as some published sets have it
-_NUMBERS = re.compile(rb"[^<~:{]*")
+_NUMBERS = re.compile(rb"[^<~:{\xef]*")
 _ITEMS = re.compile(rb"\s*\{([^}]*)\}")
+
+
+class RuleError(Exception):
+    """A rule of the grammar refuses its items. The arguments are the problem, and the token to point at if any."""
 
 
 class Lexer:
@@ -71,33 +80,32 @@ class Lexer:
 
     def tokens(self, data: bytes, path: PathLike) -> Iterator[Token]:
         self.data, self.path, self.position, self.binary = data, path, 0, False
-        previous = macro = ""
-        while True:
-            match = _TOKEN.match(data, self.position)
-            if match is None:
-                self.start = len(data) - len(data[self.position :].lstrip())
-                found = data[self.start : self.start + 30].split(b"\n")[0].decode(errors="replace")
-                raise self.error(f"expected a <KEYWORD> or a ~macro, found {found!r}")
-            form = match.lastindex or 0
-            self.start, self.position = match.start(form), match.end()
-            if form == 5 or (form == 4 and not data[self.position : self.position + 99].strip()):
-                return
-            value: Any
-            if form >= 3:
-                kind = match[3].decode().upper() if form == 3 else "H"
-                value = None if kind == "O" else self._string()
-                macro = macro if previous in ("BASECLASS", "PARENTXFORM", "LINXFORM") else kind
-            else:
-                self.binary |= form == 2
-                name = match[1].decode("latin-1").upper() if form == 1 else _KEYWORDS.get(match[2][0], "?")
-                if form == 1 and len(data) > LARGE and (run := self._run(name, previous)):
-                    kind, value = "GAUSSIANS", run
-                else:
-                    kind, value = self._keyword(name, form == 2, previous, macro)
-            previous = kind
+        kind = ""
+        while (match := self._next()).lastgroup != "end":
+            kind, value = self._token(match, kind)
             token = Token(kind, "", self.start)
             token.value = value
             yield token
+
+    def _next(self) -> re.Match[bytes]:
+        if (match := _TOKEN.match(self.data, self.position)) is None:
+            self.start = len(self.data) - len(self.data[self.position :].lstrip())
+            found = self.data[self.start : self.start + 30].split(b"\n")[0].decode(errors="replace")
+            raise self.error(f"expected a <KEYWORD> or a ~macro, found {found!r}")
+        self.start, self.position = match.start(match.lastindex or 0), match.end()
+        return match
+
+    def _token(self, match: re.Match[bytes], previous: str) -> tuple[str, Any]:
+        """The terminal of the grammar, and the numbers or the name that follow it."""
+        if match.lastgroup == "binary":
+            self.binary = True
+            return self._keyword(_KEYWORDS.get(match["binary"][0], "?"), True, previous)
+        if match.lastgroup == "text":
+            name = match["text"].decode("latin-1").upper()
+            run = len(self.data) > LARGE and self._run(name, previous)
+            return ("GAUSSIANS", run) if run else self._keyword(name, False, previous)
+        letter = (match["macro"] or b"h").decode().upper()
+        return letter, None if letter == "O" else self._string()
 
     def _run(self, name: str, previous: str) -> Any:
         """All the plain Gaussians of a state at once, if that is what follows."""
@@ -109,7 +117,7 @@ class Lexer:
         self.position = end if run else self.position
         return run
 
-    def _keyword(self, name: str, binary: bool, previous: str, macro: str) -> tuple[str, Any]:
+    def _keyword(self, name: str, binary: bool, previous: str) -> tuple[str, Any]:
         if name in _ARRAYS:
             return name, self._array(name, binary)
         if name in _SCALARS:
@@ -210,7 +218,7 @@ class Lexer:
         except ValueError as error:
             raise self.error(f"expected only numbers after <{name}>: {str(error)[:80]}") from None
 
-    def _tied_weights(self, binary: bool) -> Floats:
+    def _tied_weights(self, binary: bool) -> list[float]:
         """Runs are `weight*count` in text; in binary, the weight less 2 and then a byte."""
         count = self.mixes[self.stream - 1] if 0 < self.stream <= len(self.mixes) else 1
         fields = iter([] if binary else self._fields())
@@ -224,4 +232,4 @@ class Lexer:
             weights += [weight] * min(max(repeats, 1), MAX_COUNT)
         if len(weights) != count or next(fields, None):
             raise self.error(f"expected {count} weights after <TMIX>")
-        return np.array(weights)
+        return weights

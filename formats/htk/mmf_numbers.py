@@ -1,144 +1,157 @@
 """Compiled loops for the numbers of a large text MMF. Small files never load this module."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
-from xlingual.arrays import Floats, Ints
+from xlingual.arrays import Floats, Floats32, Ints
 from xlingual.compiled import compiled, inlined
 
 Bytes = NDArray[np.uint8]
 Run = tuple[Ints, Floats, Floats, Floats]  # component numbers, weights, means, variances
 
-_POWERS = 10.0 ** np.arange(-64, 65)
+_START = re.compile(rb"(<MIXTURE>[^<~]*)?<MEAN>\s*([1-9]\d{0,3})\s", re.IGNORECASE)
 _MIXTURE, _MEAN, _VARIANCE, _GCONST = (
     np.frombuffer(word, np.uint8) for word in (b"<MIXTURE>", b"<MEAN>", b"<VARIANCE>", b"<GCONST>")
 )
-_SPACE, _PLUS, _MINUS, _POINT, _ZERO, _E, _NEWLINE, _OPEN, _TILDE = b" +-.0e\n<~"
+_SPACE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E, _NEWLINE, _COLON = b" +-.09e\n:"
 _WIDTH = len(" -1.234567e+00")
+_DECIMALS = 6
+_ONE = 64  # the place of 10 ** 0 among the powers
+_POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ONE, _ONE + 1)])
 _MAX_VALUES = 1 << 22
+_ABSENT = -1  # in place of a position
 
 
 def read_gaussians(data: bytes, position: int, most: int) -> tuple[Run | None, int]:
     """The diagonal Gaussians of one state, and where they end. Anything unusual is left to the lexer."""
-    numbers, weights, means, variances, end = _read(np.frombuffer(data, np.uint8), position, most)
-    return ((numbers, weights, means, variances) if len(numbers) else None), end
+    if (start := _START.match(data, position)) is None:
+        return None, position
+    numbered, width = start[1] is not None, int(start[2])
+    room = most if numbered else 1
+    if not 0 < room * width <= _MAX_VALUES:
+        return None, position
+    table = np.ones((room, 2 + 2 * width))
+    count, end = _read_state(np.frombuffer(data, np.uint8), position, numbered, table)
+    if not count:
+        return None, position
+    rows = table[:count]
+    return (rows[:, 0].astype(np.int64), rows[:, 1], rows[:, 2 : 2 + width], rows[:, 2 + width :]), end
+
+
+@compiled
+def _read_state(data: Bytes, position: int, numbered: bool, table: Floats) -> tuple[int, int]:
+    """Fill a row for each component: its number, weight, mean and variance. Returns how many, and their end."""
+    width = table.shape[1] // 2 - 1
+    for index in range(len(table)):
+        row = table[index]
+        if numbered:
+            position = _numbers(data, _keyword(data, position, _MIXTURE), row[:2])
+        position = _vector(data, _keyword(data, position, _MEAN), row[2 : 2 + width])
+        position = _vector(data, _keyword(data, position, _VARIANCE), row[2 + width :])
+        if position == _ABSENT or row[0] % 1:
+            break
+        constant = _keyword(data, position, _GCONST)
+        if constant != _ABSENT:
+            position = _skip(data, constant)
+            while position < len(data) and (_SPACE < data[position] < _COLON or data[position] == _E):
+                position += 1
+        if _keyword(data, position, _MIXTURE) == _ABSENT:
+            return index + 1, position
+    return 0, _ABSENT
 
 
 @inlined
 def _skip(data: Bytes, position: int) -> int:
-    while position < len(data) and data[position] <= _SPACE:
+    while position < len(data) and data[np.uint64(position)] <= _SPACE:
         position += 1
     return position
 
 
-@inlined
+@compiled
 def _keyword(data: Bytes, position: int, word: Bytes) -> int:
-    """Where the keyword ends, in either case; -1 if it is not next."""
+    """Where the keyword ends, if it is next, in either case."""
+    if position == _ABSENT:
+        return _ABSENT
     position = _skip(data, position)
     if position + len(word) > len(data):
-        return -1
+        return _ABSENT
     for i in range(len(word)):
         if data[position + i] | 32 != word[i] | 32:
-            return -1
+            return _ABSENT
     return position + len(word)
 
 
-@inlined
-def _digit(data: Bytes, position: int) -> int:
-    return int(np.int64(data[np.uint64(position)]) - _ZERO)
-
-
-@inlined
-def _number(data: Bytes, position: int) -> tuple[float, int]:
-    """A whole number, or one in the form of %e, and where it ends. NaN for anything else."""
-    position = _skip(data, position)
-    if position + _WIDTH + 2 > len(data):
-        return np.nan, position
-    negative = data[position] == _MINUS
-    position += negative
-    if data[position + 1] != _POINT:
-        whole, end = 0, position
-        while end < position + 6 and 0 <= _digit(data, end) <= 9:
-            whole, end = 10 * whole + _digit(data, end), end + 1
-        return (np.nan if negative or end == position or data[end] > _SPACE else whole), end
-    mantissa, flaws = 0, 0
-    for offset in (0, 2, 3, 4, 5, 6, 7):
-        digit = _digit(data, position + offset)
-        mantissa, flaws = 10 * mantissa + digit, flaws | digit | (9 - digit)
-    tens, units, sign = _digit(data, position + 10), _digit(data, position + 11), data[position + 9]
-    flaws |= tens | (3 - tens) | units | (9 - units)
-    if flaws < 0 or data[position + 8] != _E or (sign != _PLUS and sign != _MINUS) or data[position + 12] > _SPACE:
-        return np.nan, position
-    exponent = (10 * tens + units) * (_PLUS + 1 - np.int64(sign))
-    return (1 - 2 * negative) * mantissa * _POWERS[58 + exponent], position + 12
+@compiled
+def _vector(data: Bytes, position: int, row: Floats) -> int:
+    """A size, which must be that of `row`, and as many numbers."""
+    position = _numbers(data, position, row[:1])
+    return _numbers(data, position, row) if row[0] == len(row) else _ABSENT
 
 
 @compiled
-def _vector(data: Bytes, position: int, word: Bytes, row: Floats) -> int:
-    position = _keyword(data, position, word)
-    if position < 0:
-        return -1
-    size, position = _number(data, position)
-    if size != len(row):
-        return -1
+def _numbers(data: Bytes, position: int, row: Floats) -> int:
+    """Fill `row` with numbers that are whole or in the form of %e, and return where they end."""
+    if position == _ABSENT:
+        return _ABSENT
     for i in range(len(row)):
-        row[i], position = _number(data, position)
-        if np.isnan(row[i]):
-            return -1
+        position = _skip(data, position)
+        if position + _WIDTH > len(data):
+            return _ABSENT
+        sign = 1 - 2 * (data[position] == _MINUS)
+        position += sign < 0
+        mantissa = exponent = flaws = 0  # `flaws` turns negative at any character that is out of place
+        if data[position + 1] == _POINT:
+            for offset in (0, 2, 3, 4, 5, 6, 7):
+                digit = data[np.uint64(position + offset)] - _ZERO
+                mantissa, flaws = 10 * mantissa + digit, flaws | digit | (9 - digit)
+            mark, tens, units = data[position + 9], data[position + 10] - _ZERO, data[position + 11] - _ZERO
+            flaws |= tens | (4 - tens) | units | (9 - units)
+            flaws |= -1 if data[position + 8] != _E or (mark != _PLUS and mark != _MINUS) else 0
+            exponent = (10 * tens + units) * (1 if mark == _PLUS else -1) - _DECIMALS
+            position += 12
+        else:
+            first = position
+            while position < first + _DECIMALS and _ZERO <= data[position] <= _NINE:
+                mantissa, position = 10 * mantissa + data[position] - _ZERO, position + 1
+            flaws = position - first - 1
+        if flaws < 0 or data[position] > _SPACE:
+            return _ABSENT
+        row[i] = sign * mantissa * _POWERS[_ONE + exponent]
     return position
 
 
-@compiled
-def _read(data: Bytes, position: int, most: int) -> tuple[Ints, Floats, Floats, Floats, int]:
-    ahead = _keyword(data, position, _MIXTURE)
-    numbered = ahead >= 0
-    ahead = _keyword(data, _number(data, _number(data, ahead)[1])[1] if numbered else position, _MEAN)
-    size = _number(data, ahead)[0] if ahead >= 0 else 0.0
-    most = most if most > 0 and size >= 1 and most * size <= _MAX_VALUES else 0
-    numbers, weights = np.ones(most, np.int64), np.ones(most)
-    means, variances = np.empty((most, int(size) if most else 0)), np.empty((most, int(size) if most else 0))
-    count = 0
-    while count < most and (numbered or count == 0):
-        if numbered:
-            if (ahead := _keyword(data, position, _MIXTURE)) < 0:
-                break
-            number, ahead = _number(data, ahead)
-            weights[count], position = _number(data, ahead)
-            numbers[count] = int(number) if number >= 1 else 0
-        position = _vector(data, position, _MEAN, means[count])
-        position = _vector(data, position, _VARIANCE, variances[count]) if position >= 0 else -1
-        if position < 0 or np.isnan(weights[count]):
-            count = 0
-            break
-        if (ahead := _keyword(data, position, _GCONST)) >= 0:
-            position = ahead
-            while position < len(data) and data[position] != _OPEN and data[position] != _TILDE:
-                position += 1
-        count += 1
-    if count and _keyword(data, position, _MIXTURE) >= 0:
-        count = 0
-    return numbers[:count], weights[:count], means[:count], variances[:count], position
-
-
 def format_rows(rows: Floats) -> list[bytes]:
-    """Each row as C's " %e" writes its numbers, and a newline."""
-    return _format(np.ascontiguousarray(rows, np.float32)).tobytes().splitlines(keepends=True)
+    """Each row of finite numbers as C's " %e" writes them, and a newline."""
+    numbers = np.ascontiguousarray(rows, np.float32)
+    return _format(numbers, numbers.view(np.int32)).tobytes().splitlines(keepends=True)
+
+
+@inlined
+def _scientific(value: float, bits: int) -> tuple[int, int]:
+    """The seven digits and the decimal exponent of a magnitude."""
+    if value == 0:
+        return 0, 0
+    twos = ((bits >> 23) & 255) - 127
+    exponent = max((twos * 1233 >> 12) - 1, -39) if twos > -127 else -46  # 1233 / 4096 is log10(2): start too low
+    while value >= _POWERS[_ONE + exponent + 1] * (1 - 5e-8):
+        exponent += 1
+    shift = _DECIMALS - exponent
+    # Only whole powers are exact, which a number halfway between two spellings needs.
+    return round(value * _POWERS[_ONE + shift] if shift >= 0 else value / _POWERS[_ONE - shift]), exponent
 
 
 @compiled
-def _format(rows: NDArray[np.float32]) -> Bytes:
+def _format(rows: Floats32, bits: NDArray[np.int32]) -> Bytes:
     text = np.empty(rows.size * _WIDTH + len(rows), np.uint8)
     position = 0
-    for row in rows:
-        for number in row:
-            value = abs(np.float64(number))
-            twos = (np.float32(value).view(np.int32) >> 23) - 127
-            exponent = int((twos * 1233) >> 12) - 1 if value > 1e-37 else 0  # at or just below the true one
-            while value >= _POWERS[65 + exponent] * (1 - 5e-8) and exponent < 40:
-                exponent += 1
-            mantissa = np.uint32(np.rint(value * _POWERS[70 - exponent]))
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            digits, exponent = _scientific(abs(np.float64(rows[row, column])), bits[row, column])
+            mantissa = np.uint32(digits)
             text[position], text[position + 1] = _SPACE, _MINUS
-            position += 1 + (number < 0)
+            position += 1 + (bits[row, column] < 0)
             for offset in (7, 6, 5, 4, 3, 2, 0):
                 text[np.uint64(position + offset)] = _ZERO + mantissa % np.uint32(10)
                 mantissa //= np.uint32(10)

@@ -1,70 +1,38 @@
-"""The grammar's actions: from the tokens of MMFs to checked definitions, with every macro resolved."""
+"""Parsing MMFs: the grammar's rules for macros, options and whole HMMs, and errors that say where they are."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from lark import Lark, Token, UnexpectedToken
 from lark.lexer import Lexer as LarkLexer
-from lark.visitors import Transformer
 
-from xlingual.arrays import Floats
 from xlingual.errors import FormatError, some
-from xlingual.formats.htk.kind import Kind
-from xlingual.formats.htk.mmf_lexer import MAX_COUNT, Lexer
-from xlingual.formats.htk.transforms import Adaptation, InputTransform, Linear
+from xlingual.formats.htk.mmf_definitions import Definitions, Density, HmmDefinition
+from xlingual.formats.htk.mmf_hmm_rules import HmmRules
+from xlingual.formats.htk.mmf_lexer import Lexer, RuleError
+from xlingual.formats.htk.mmf_transform_rules import TransformRules
 from xlingual.formats.reading import PathLike, decode, read_bytes
-from xlingual.mixtures import MIN_WEIGHT
 
-_SUM_TOLERANCE = 0.01 + 1e-6  # as in HTK
-_TINY, _HUGE = 1e-30, 1e30  # beyond these, scores overflow in float32
+_BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
+_OPTIONS = {"PARMKIND": "kind", "VECSIZE": "dimension", "STREAMINFO": "widths"}
+_IN_OWN_FILES = "ABJ"  # the macros that HTK's -J finds by name
+_SHOWN = {"PARMKIND": "a parameter kind", "COVKIND": "<DIAGC>", "DURKIND": "<NULLD>", "GAUSSIANS": "<MEAN>"}
 
-
-@dataclass
-class Pool:
-    """Every mean, covariance and Gaussian of one width, in blocks of rows."""
-
-    means: list[Floats] = field(default_factory=list)
-    covariances: list[Floats] = field(default_factory=list)
-    mean_rows: list[int] = field(default_factory=list)
-    covariance_rows: list[int] = field(default_factory=list)
-    mean_count: int = 0
-    covariance_count: int = 0
+_at_work: ContextVar["_Parser"] = ContextVar("parser")
 
 
-class Row(NamedTuple):
-    """A mean, covariance or Gaussian, by its place in the pool of its width."""
-
-    width: int
-    row: int
-
-
-class Density(NamedTuple):
-    width: int
-    numbers: list[int]
-    weights: list[float]
-    gaussians: list[int]
-
-
-@dataclass(eq=False)
-class State:
-    densities: list[Density]
-    exponents: Floats | None
-
-
-@dataclass(eq=False)
-class Transitions:
-    matrix: Floats
-
-
-class HmmDefinition(NamedTuple):
-    states: list[State]
-    transitions: Transitions
+def parse_definitions(paths: Sequence[PathLike], folders: Sequence[PathLike] = ()) -> Definitions:
+    """The files of one set in turn. Transforms and base classes may also lie beside them, or in `folders`."""
+    parser = _Parser([*map(Path, folders), *(Path(path).parent for path in paths)])
+    for path in paths:
+        parser.read(path)
+    return parser.definitions
 
 
 class _Supplied(LarkLexer):
@@ -77,298 +45,130 @@ class _Supplied(LarkLexer):
         return iter(tokens)
 
 
+class _Relay:
+    """Passes each rule to the parser at work. Lark's tables take longer to build than a small model to read."""
+
+    def __getattr__(self, rule: str) -> Callable[[list[Any]], Any]:
+        method = getattr(_Parser, rule)
+        return lambda items: method(_at_work.get(), items)
+
+
 @cache
-def _grammar() -> str:
-    return files(__package__).joinpath("mmf.lark").read_text()
+def _lark() -> Lark:
+    grammar = files(__package__).joinpath("mmf.lark").read_text()
+    return Lark(grammar, parser="lalr", lexer=_Supplied, transformer=_Relay())
 
 
-class Definitions(Transformer[Token, None]):
-    """Reads the files of one model set in turn. Each method below `read` is a rule of the grammar.
+class _Parser(HmmRules, TransformRules):
+    """Each public method after `read` is the rule of its name in mmf.lark."""
 
-    Transforms and base classes that are not yet defined are looked for in files of their names in `folders`.
-    """
-
-    def __init__(self) -> None:
-        super().__init__(visit_tokens=False)
-        self.kind: Kind | None = None
-        self.dimension: int | None = None
-        self.widths: list[int] | None = None
-        self.covariance_kind: str | None = None
-        self.input_transform: InputTransform | None = None
-        self.parent: str | None = None
-        self.hmms: dict[str, HmmDefinition] = {}
-        self.macros: dict[tuple[str, str], Any] = {}
-        self.pools: dict[int, Pool] = {}
-        self.folders: list[Path] = []
+    def __init__(self, folders: list[Path], wanted: tuple[str, ...] = ()):
+        self.definitions = Definitions()
+        self._folders = folders
+        self._wanted = wanted  # the files whose reading led here, so that none can ask for itself
+        self._hmm_name: str | None = None
         self._lexer = Lexer()
-        self._user = ""
-        self._parser = Lark(_grammar(), parser="lalr", lexer=_Supplied, transformer=self)
 
     def read(self, path: PathLike) -> None:
         data = read_bytes(path)
-        if data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
+        if data.startswith(_BYTE_ORDER_MARKS):
             data = decode(data, path).encode()
-        self.folders.append(Path(path).parent)
+        earlier = _at_work.set(self)
         try:
             with np.errstate(all="ignore"):
-                self._parser.parse(self._watched(self._lexer.tokens(data, path)))
+                _lark().parse(self._noting_hmms(self._lexer.tokens(data, path)))
+        except RuleError as error:
+            raise self._located(*error.args) from None
         except UnexpectedToken as error:
             found = "the end of the file" if error.token.type == "$END" else _shown(error.token.type)
             expected = sorted(_shown(name) for name in error.expected if name not in ("$END", "GAUSSIANS"))
-            raise self._error(f"expected {some(expected, 6)}; found {found}") from None
+            raise self._located(f"expected {some(expected, 6)}; found {found}") from None
+        finally:
+            _at_work.reset(earlier)
 
-    def _watched(self, tokens: Iterator[Token]) -> Iterator[Token]:
+    def _noting_hmms(self, tokens: Iterator[Token]) -> Iterator[Token]:
         for token in tokens:
             yield token
-            if token.type == "H":
-                self._user = f' in the HMM "{token.value}"'
+            if token.type == "H":  # only now, since it is this token that closes the HMM before
+                self._hmm_name = token.value
 
-    def _error(self, problem: str, token: Token | None = None) -> FormatError:
-        return self._lexer.error(problem + self._user, token.start_pos if token is not None else None)
+    def _located(self, problem: str, token: Token | None = None) -> FormatError:
+        inside = "" if self._hmm_name is None else f', in the HMM "{self._hmm_name}"'
+        return self._lexer.error(problem + inside, None if token is None else token.start_pos)
 
-    def find(self, letter: str, name: str, token: Token | None = None) -> Any:
-        if (letter, name) not in self.macros and letter in "ABJ":
-            self._load_beside(letter, name)
-        if (letter, name) not in self.macros:
-            raise self._error(f'~{letter.lower()} "{name}" is used but not defined before', token)
-        return self.macros[letter, name]
+    def _find(self, letter: str, name: str, user: Token) -> Any:
+        macros = self.definitions.macros
+        if (letter, name) not in macros and letter in _IN_OWN_FILES:
+            self._load_own_file(letter, name)
+        if (letter, name) not in macros:
+            raise RuleError(f'~{letter.lower()} "{name}" is used but not defined before', user)
+        return macros[letter, name]
 
-    def _load_beside(self, letter: str, name: str) -> None:
-        paths = [folder / name for folder in self.folders if Path(name).name == name and len(name) < 200]
-        if (path := next(filter(os.path.isfile, paths), None)) and len(self.folders) < 64:
-            other = Definitions()
-            other.folders = list(self.folders)
+    def _load_own_file(self, letter: str, name: str) -> None:
+        path = next(filter(os.path.isfile, (folder / name for folder in self._folders)), None)
+        if path and path.name == name and name not in self._wanted:
+            other = _Parser(self._folders, (*self._wanted, name))
             other.read(path)
-            if found := [value for (kind, _), value in other.macros.items() if kind == letter]:
-                self.macros[letter, name] = other.macros.get((letter, name), found[-1])
+            macros = other.definitions.macros
+            if found := [value for (kind, _), value in macros.items() if kind == letter]:
+                self.definitions.macros[letter, name] = macros.get((letter, name), found[-1])
 
     def start(self, _: list[Any]) -> None:
         pass
 
     def reference(self, items: list[Token]) -> Any:
-        return self.find(items[0].type, items[0].value, items[0])
+        return self._find(items[0].type, items[0].value, items[0])
 
     def macro(self, items: list[Any]) -> None:
         head, body = items
-        key = (head.type, head.value)
         # HCompV's vFloors often lies beside the macros that repeat it.
-        if key in self.macros and not (head.type == "V" and head.value.startswith("varFloor")):
-            raise self._error(f'~{head.type.lower()} "{head.value}" is defined twice', head)
-        self.macros[key] = body
+        is_floor = head.type == "V" and head.value.startswith("varFloor")
+        if (head.type, head.value) in self.definitions.macros and not is_floor:
+            raise RuleError(f'~{head.type.lower()} "{head.value}" is defined twice', head)
+        self.definitions.macros[head.type, head.value] = body
 
-    def options(self, items: list[Any]) -> None:
-        settings = {
-            "PARMKIND": "kind",
-            "VECSIZE": "dimension",
-            "STREAMINFO": "widths",
-            "COVKIND": "covariance_kind",
-        }
-        for token in items:
-            if isinstance(token, Token) and token.type in settings:
+    def options(self, items: list[Token | None]) -> None:
+        for token in (item for item in items if item is not None):
+            if token.type in _OPTIONS:
                 value = token.value.minus("CK") if token.type == "PARMKIND" else token.value
-                earlier = getattr(self, settings[token.type])
-                if earlier not in (None, value) and token.type != "COVKIND":
-                    raise self._error(f"the options give {value} after {earlier}: these are different sets", token)
-                setattr(self, settings[token.type], value)
-            elif isinstance(token, Token) and token.type == "PROJSIZE" and token.value:
-                raise self._error("<PROJSIZE> is not supported: an HLDA set with its nuisance dimensions", token)
+                if (earlier := getattr(self.definitions, _OPTIONS[token.type])) not in (None, value):
+                    raise RuleError(f"the options give {value} after {earlier}: these are different sets", token)
+                setattr(self.definitions, _OPTIONS[token.type], value)
+            elif token.type == "COVKIND":
+                self.definitions.covariance_kind = token.value
+            elif token.type == "PROJSIZE" and token.value:
+                raise RuleError("<PROJSIZE> is not supported: an HLDA set with its nuisance dimensions", token)
 
     def input_option(self, items: list[Any]) -> None:
-        self.input_transform = items[1]
+        self.definitions.input_transform = items[1]
 
     def parent_option(self, items: list[Token]) -> None:
-        self.parent = items[1].value
+        self.definitions.semi_tied = self.reference(items[1:])
 
     def hmm_macro(self, items: list[Any]) -> None:
-        self.hmms[items[0].value] = items[1]
-        self._user = ""
+        self.definitions.hmms[items[0].value] = items[1]
+        self._hmm_name = None
 
     def bare_hmm(self, items: list[Any]) -> None:
-        self.hmms[Path(self._lexer.path).name] = items[0]
+        self.definitions.hmms[Path(self._lexer.path).name] = items[0]
+
+    def hmm_options(self, items: list[Token | None]) -> int:
+        """Returns the number of states, with entry and exit."""
+        self.options(items)
+        return next((token.value for token in items if token is not None and token.type == "NUMSTATES"), 0)
 
     def hmm(self, items: list[Any]) -> HmmDefinition:
-        head = [item for item in items[:-3] if isinstance(item, Token)]
-        states: dict[int, State] = dict(item for item in items if type(item) is tuple)
-        transitions = items[-3]
-        if len(head) > 2:
-            self.options(head)
-        size = next((token.value for token in head if token.type == "NUMSTATES"), 0)
-        if size != len(transitions.matrix) or sorted(states) != list(range(2, size)):
-            found = f"found states {some(sorted(states))} and <TRANSP> {len(transitions.matrix)}"
-            raise self._error(f"<NUMSTATES> {size} calls for states 2 to {size - 1}; {found}", items[0])
-        return HmmDefinition([states[number] for number in range(2, size)], transitions)
-
-    def numbered_state(self, items: list[Any]) -> tuple[int, State]:
-        return items[0].value, items[1]
-
-    def own_state(self, items: list[Any]) -> State:
-        counts, exponents, densities, _ = items
-        sizes = [1] * len(densities) if counts is None else counts.value
-        if len(densities) != len(sizes) or (exponents is not None and len(exponents.value) != len(sizes)):
-            raise self._error(f"expected {len(sizes)} streams and as many stream weights", counts)
-        if exponents is not None and not (np.isfinite(exponents.value).all() and exponents.value.min() >= 0):
-            raise self._error("expected stream weights of 0 or more", exponents)
-        checked = [self._checked(density, size, counts) for density, size in zip(densities, sizes, strict=True)]
-        return State(checked, None if exponents is None else exponents.value)
-
-    def _checked(self, density: Density, size: int, token: Token | None) -> Density:
-        width, numbers, weights, gaussians = density
-        if size == 1 and numbers == [1]:
-            return Density(width, numbers, [1.0], gaussians)  # HTK ignores the weight of a lone component
-        if len(set(numbers)) < len(numbers) or min(numbers) < 1 or not max(numbers) <= size <= MAX_COUNT:
-            raise self._error(f"<NUMMIXES> {size} does not allow the components {some(numbers)}", token)
-        if not abs(sum(weights) - 1) <= _SUM_TOLERANCE or min(weights) < 0:
-            raise self._error(f"expected mixture weights that add up to 1, found {some(weights, 4)}", token)
-        if min(weights) > MIN_WEIGHT and numbers == sorted(numbers):
-            return density
-        kept = sorted(row for row in zip(numbers, weights, gaussians, strict=True) if row[1] > MIN_WEIGHT)
-        return Density(width, *map(list, zip(*kept, strict=True)))
-
-    def streams(self, items: list[Any]) -> list[Density]:
-        if isinstance(items[0], Density):
-            return items
-        if sorted(number for number, _ in items) != list(range(1, len(items) + 1)):
-            raise self._error(f"expected streams 1 to {len(items)}")
-        return [density for _, density in sorted(items)]
-
-    def numbered_stream(self, items: list[Any]) -> tuple[int, Density]:
-        return items[0].value, items[1]
-
-    def component(self, items: list[Any]) -> tuple[int, float, Row]:
-        return *items[0].value, items[1]
-
-    def mixture(self, items: list[tuple[int, float, Row]]) -> Density:
-        numbers, weights, rows = map(list, zip(*items, strict=True))
-        if len({row.width for row in rows}) > 1:
-            raise self._error("the components of a state differ in size")
-        return Density(rows[0].width, numbers, weights, [row.row for row in rows])
-
-    def lone_gaussian(self, items: list[Row]) -> Density:
-        return self.mixture([(1, 1.0, items[0])])
+        begin, size, *numbered, transitions, _, _ = items
+        numbers = sorted(number for number, _ in numbered)
+        if size != len(transitions.matrix) or numbers != list(range(2, size)):
+            found = f"found states {some(numbers)} and <TRANSP> {len(transitions.matrix)}"
+            raise RuleError(f"<NUMSTATES> {size} calls for states 2 to {size - 1}; {found}", begin)
+        return HmmDefinition(list(map(dict(numbered).__getitem__, numbers)), transitions)
 
     def tied_mixture(self, items: list[Token]) -> Density:
         name, weights = items[0].value
-        return self.mixture([(n, w, self.find("M", f"{name}{n}", items[0])) for n, w in enumerate(weights.tolist(), 1)])
-
-    def gaussian_run(self, items: list[Token]) -> Density:
-        numbers, weights, means, variances = items[0].value
-        count = len(numbers)
-        width, mean = self._add_means(means, items[0])
-        covariance = self._add_variances(variances, items[0]).row
-        pool = self.pools[width]
-        first = len(pool.mean_rows)
-        pool.mean_rows += range(mean, mean + count)
-        pool.covariance_rows += range(covariance, covariance + count)
-        return Density(width, numbers.tolist(), weights.tolist(), list(range(first, first + count)))
-
-    def own_gaussian(self, items: list[Any]) -> Row:
-        mean, covariance, _ = items  # GCONST follows from the covariance, and a stale one would spoil every score
-        if mean.width != covariance.width:
-            raise self._error(f"a mean of {mean.width} numbers has a covariance of {covariance.width}")
-        pool = self.pools[mean.width]
-        pool.mean_rows.append(mean.row)
-        pool.covariance_rows.append(covariance.row)
-        return Row(mean.width, len(pool.mean_rows) - 1)
-
-    def own_mean(self, items: list[Token]) -> Row:
-        return self._add_means(items[0].value[None], items[0])
-
-    def own_variance(self, items: list[Token]) -> Row:
-        return self._add_variances(items[0].value[None], items[0])
-
-    def own_inverse(self, items: list[Token]) -> Row:
-        if self.covariance_kind == "DIAGC":
-            raise self._error("<INVCOVAR> cannot be in a set whose options say <DIAGC>", items[0])
-        triangle = items[0].value
-        width = int((2 * len(triangle)) ** 0.5)
-        rows, columns = np.triu_indices(width)
-        precision = np.empty((width, width))
-        precision[rows, columns] = precision[columns, rows] = triangle
-        if not np.abs(triangle).max() < _HUGE or np.linalg.eigvalsh(precision)[0] < _TINY:
-            raise self._error("<INVCOVAR> is not positive definite", items[0])
-        return self._add_covariances(np.linalg.inv(precision)[None])
-
-    def _add_means(self, means: Floats, token: Token) -> Row:
-        if not np.abs(means).max() < _HUGE:
-            raise self._error("<MEAN> holds a value that is not a finite number", token)
-        pool = self.pools.setdefault(means.shape[1], Pool())
-        pool.means.append(means)
-        pool.mean_count += len(means)
-        return Row(means.shape[1], pool.mean_count - len(means))
-
-    def _add_variances(self, variances: Floats, token: Token) -> Row:
-        if not _TINY < variances.min() <= variances.max() < _HUGE:
-            raise self._error("<VARIANCE> holds a value that is not a positive number", token)
-        return self._add_covariances(variances)
-
-    def _add_covariances(self, covariances: Floats) -> Row:
-        pool = self.pools.setdefault(covariances.shape[1], Pool())
-        pool.covariances.append(covariances)
-        pool.covariance_count += len(covariances)
-        return Row(covariances.shape[1], pool.covariance_count - len(covariances))
-
-    def own_transitions(self, items: list[Token]) -> Transitions:
-        matrix = items[0].value.astype(np.float32).astype(np.float64)
-        rows = matrix[:-1].tolist()
-        for number, row in enumerate(rows, 1):
-            if not abs(sum(row) - 1) <= _SUM_TOLERANCE or min(row) < 0 or row[0] > 0:
-                problem = f"row {number} of <TRANSP> must be probabilities that add up to 1, with none for the entry"
-                raise self._error(f"{problem}; found {some(f'{p:g}' for p in row)}", items[0])
-        reached = [0]
-        for state in reached:
-            reached += [to for to, p in enumerate(rows[state] if state < len(rows) else ()) if p and to not in reached]
-        if len(rows) < 2 or len(rows) not in reached:
-            raise self._error("<TRANSP> gives no way from the entry to the exit", items[0])
-        matrix[-1] = 0
-        return Transitions(matrix)
-
-    def block(self, items: list[Token]) -> Floats:
-        return items[1].value.astype(np.float64)
-
-    def own_linear(self, items: list[Any]) -> Linear:
-        size, _, bias, _, _, *blocks, floor = items
-        shape = np.sum([block.shape for block in blocks], axis=0)
-        if shape[0] != size.value or (bias is not None and len(bias.value) != size.value) or shape.max() > 4096:
-            raise self._error(f"the parts of a transform do not fit <VECSIZE> {size.value}", size)
-        matrix, (row, column) = np.zeros(shape), (0, 0)
-        for block in blocks:
-            matrix[row : row + block.shape[0], column : column + block.shape[1]] = block
-            row, column = row + block.shape[0], column + block.shape[1]
-        offset = np.zeros(len(matrix)) if bias is None else bias.value.astype(np.float64)
-        if not np.isfinite(matrix).all() or not np.isfinite(offset).all():
-            raise self._error("a transform holds a value that is not a finite number", size)
-        return Linear(matrix, offset, None if floor is None else floor.value.astype(np.float64))
-
-    def own_input(self, items: list[Any]) -> InputTransform:
-        _, _, before_qualifiers, keyword, linear = items
-        if linear.bias.any():
-            raise self._error("an input transform with a <BIAS> is not supported", keyword)
-        return InputTransform(linear.matrix, before_qualifiers is not None)
-
-    def numbered_linear(self, items: list[Any]) -> Linear:
-        return items[1]
-
-    def own_set(self, items: list[Any]) -> tuple[str, list[Linear]]:
-        return items[0].value.upper(), items[2:]
-
-    def own_classes(self, items: list[Any]) -> list[str]:
-        if items[1].value.upper() != "MIXBASE":
-            raise self._error(f"base classes of kind {items[1].value} are not supported", items[1])
-        return [token.value[1] for token in items[4:]]
-
-    def own_adaptation(self, items: list[Any]) -> Adaptation:
-        head, _, classes, _, parent, _, (kind, transforms), _, *assignments = items
-        chosen = [token.value[1] for token in assignments]
-        if len(chosen) != len(classes) or not all(0 <= number <= len(transforms) for number in chosen):
-            raise self._error(f"expected one of {len(transforms)} transforms for each of {len(classes)} classes", head)
-        return Adaptation(kind, classes, transforms, chosen, None if parent is None else self.reference([parent]))
+        return self.mixture([(n, w, self._find("M", f"{name}{n}", items[0])) for n, w in enumerate(weights, 1)])
 
 
 def _shown(terminal: str) -> str:
-    names = {
-        "PARMKIND": "a parameter kind",
-        "COVKIND": "<DIAGC>",
-        "DURKIND": "<NULLD>",
-        "GAUSSIANS": "<MEAN>",
-    }
-    return names.get(terminal) or (f"~{terminal.lower()}" if len(terminal) == 1 else f"<{terminal}>")
+    return _SHOWN.get(terminal) or (f"~{terminal.lower()}" if len(terminal) == 1 else f"<{terminal}>")

@@ -1,10 +1,9 @@
 """Writing a model, or a transform, as HTK's macros."""
 
-import struct
-import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,8 @@ import numpy as np
 from xlingual.arrays import Floats, Ints
 from xlingual.errors import XlingualError
 from xlingual.formats.htk.kind import USER, coding_of, stream_columns
-from xlingual.formats.htk.mmf_lexer import CODES, MAX_COUNT
+from xlingual.formats.htk.mmf_form import Form
+from xlingual.formats.htk.mmf_lexer import MAX_COUNT
 from xlingual.formats.htk.names import in_quotes
 from xlingual.formats.htk.transforms import Adaptation, Linear
 from xlingual.formats.reading import PathLike
@@ -20,50 +20,7 @@ from xlingual.formats.writing import new_file, write_lines
 from xlingual.mixtures import MIN_WEIGHT, Mixtures
 from xlingual.model import AcousticModel
 
-_MANY_NUMBERS = 1 << 20  # from which a compiled loop repays its start-up
 _CODEBOOK_USERS = 8  # states that must share all their Gaussians for the set to be written as tied mixtures
-
-
-class _Form:
-    """Keywords and numbers, as text or binary."""
-
-    def __init__(self, binary: bool):
-        self.binary = binary
-
-    def keyword(self, name: str, letters: str = "", *numbers: float) -> bytes:
-        if self.binary:
-            return struct.pack(f">cB{letters}", b":", CODES[name], *numbers)
-        fields = (f" {n:e}" if letter == "f" else f" {n}" for letter, n in zip(letters, numbers, strict=True))
-        return f"<{name}>{''.join(fields)}\n".encode()
-
-    def rows(self, rows: Floats) -> list[bytes]:
-        if self.binary:
-            return [row.tobytes() for row in rows.astype(">f4")]
-        if rows.size > _MANY_NUMBERS or (rows.size > _MANY_NUMBERS // 16 and "numba" in sys.modules):
-            from xlingual.formats.htk.mmf_numbers import format_rows
-
-            return format_rows(rows)
-        layout = b" %e" * rows.shape[1] + b"\n"
-        return [layout % tuple(row) for row in rows.astype(np.float32).tolist()]
-
-    def vectors(self, name: str, rows: Floats, size: int | None = None) -> list[bytes]:
-        head = self.keyword(name, "h", size or rows.shape[1])
-        return [head + row for row in self.rows(rows)]
-
-    def matrix(self, name: str, matrix: Floats) -> bytes:
-        shape = matrix.shape if name == "XFORM" else matrix.shape[:1]
-        return self.keyword(name, "h" * len(shape), *shape) + b"".join(self.rows(matrix))
-
-    def linear(self, linear: Linear, log_det: bool = False) -> bytes:
-        size = len(linear.matrix)
-        parts = [self.keyword("VECSIZE", "i", size)]
-        if linear.bias.any():
-            parts += [self.keyword("OFFSET"), *self.vectors("BIAS", linear.bias[None])]
-        if log_det:
-            parts.append(self.keyword("LOGDET", "f", 2 * np.linalg.slogdet(linear.matrix)[1]))
-        parts += [self.keyword("BLOCKINFO", "ii", 1, size), self.keyword("BLOCK", "i", 1)]
-        floor = [] if linear.variance_floor is None else self.vectors("VARIANCE", linear.variance_floor[None])
-        return b"".join([*parts, self.matrix("XFORM", linear.matrix), *floor])
 
 
 def _macro(letter: str, name: str) -> bytes:
@@ -98,7 +55,7 @@ class MmfWriter:
     def __init__(self, model: AcousticModel, binary: bool = False):
         if model.tree is not None or model.word_positions:
             raise XlingualError("HTK has no counterpart of a tree or of word positions inside a model")
-        self.model, self.form = model, _Form(binary)
+        self.model, self.form = model, Form(binary)
         self.macros: list[bytes] = []
         self.options = b"".join(self._options())
         densities = [self._densities(stream, number) for number, stream in enumerate(model.streams, 1)]
@@ -113,11 +70,7 @@ class MmfWriter:
         keyword = cache(self.form.keyword)
         self.hmms: list[bytes] = []
         for name, hmm in model.hmms.items():
-            self.hmms += [
-                _macro("h", name),
-                keyword("BEGINHMM"),
-                keyword("NUMSTATES", "h", len(hmm.states) + 2),
-            ]
+            self.hmms += [_macro("h", name), keyword("BEGINHMM"), keyword("NUMSTATES", "h", len(hmm.states) + 2)]
             for number, state in enumerate(hmm.states, 2):
                 self.hmms += [keyword("STATE", "h", number), states[state]]
             self.hmms += [matrices[hmm.transitions], keyword("ENDHMM")]
@@ -142,28 +95,34 @@ class MmfWriter:
 
     def _densities(self, stream: Mixtures, number: int) -> list[tuple[int, bytes]]:
         """The number of components and their text, for each state."""
-        form, pool, sizes = self.form, stream.gaussians, np.diff(stream.offsets)
-        if sizes.max() >= MAX_COUNT:
+        if np.diff(stream.offsets).max() >= MAX_COUNT:
             raise XlingualError(f"HTK takes fewer than {MAX_COUNT} components in a state")
         weights = np.maximum(stream.weights, 1.01 * MIN_WEIGHT)
-        weights /= np.add.reduceat(weights, stream.offsets[:-1])[stream.owners]
-        tied = len(stream) >= _CODEBOOK_USERS and len(pool) > 1 and 2 * len(stream.members) > len(stream) * len(pool)
-        gaussians = self._gaussians(stream, np.arange(len(pool)) if tied else stream.members, number)
-        if tied:
-            self.macros += [_macro("m", f"TM_{number}_{i}") + body for i, body in enumerate(gaussians, 1)]
-            dense = np.zeros((len(stream), len(pool)))
-            np.add.at(dense, (stream.owners, stream.members), weights)
-            head = form.keyword("TMIX") + in_quotes(f"TM_{number}_").encode() + b"\n" * (not form.binary)
-            return [(len(pool), head + row) for row in form.rows(dense)]
-        numbers = (np.arange(len(weights)) - stream.offsets[stream.owners] + 1).tolist()
-        heads = zip(numbers, weights.tolist(), strict=True)
-        if form.binary:
-            lines = [form.keyword("MIXTURE", "hf", *head) for head in heads]
-        else:
-            lines = [b"<MIXTURE> %d %e\n" % head for head in heads]
-        parts = [part for pair in zip(lines, gaussians, strict=True) for part in pair]
-        spans = pairwise((2 * stream.offsets).tolist())
-        return [((end - start) // 2, b"".join(parts[start + (end - start == 2) : end])) for start, end in spans]
+        stream = replace(stream, weights=weights / np.add.reduceat(weights, stream.offsets[:-1])[stream.owners])
+        states, gaussians = len(stream), len(stream.gaussians)
+        mostly_shared = states >= _CODEBOOK_USERS and gaussians > 1 and 2 * len(stream.members) > states * gaussians
+        return (self._tied_mixtures if mostly_shared else self._mixtures)(stream, number)
+
+    def _mixtures(self, stream: Mixtures, number: int) -> list[tuple[int, bytes]]:
+        gaussians = self._gaussians(stream, stream.members, number)
+        numbers = np.arange(len(gaussians)) - stream.offsets[stream.owners] + 1
+        heads = self.form.mixture_heads(numbers.tolist(), stream.weights.tolist())
+        return [
+            (1, gaussians[start])
+            if end - start == 1
+            else (end - start, b"".join(chain.from_iterable(zip(heads[start:end], gaussians[start:end], strict=True))))
+            for start, end in pairwise(stream.offsets.tolist())
+        ]
+
+    def _tied_mixtures(self, stream: Mixtures, number: int) -> list[tuple[int, bytes]]:
+        """A codebook, and each state's weights over all of it. HERest is right about the ~m macros of a <TMIX>."""
+        form, size, name = self.form, len(stream.gaussians), f"TM_{number}_"
+        codebook = self._gaussians(stream, np.arange(size), number)
+        self.macros += [_macro("m", f"{name}{i}") + body for i, body in enumerate(codebook, 1)]
+        weights = np.zeros((len(stream), size))
+        np.add.at(weights, (stream.owners, stream.members), stream.weights)
+        head = form.keyword("TMIX") + in_quotes(name).encode() + b"\n" * (not form.binary)
+        return [(size, head + row) for row in form.rows(weights)]
 
     def _gaussians(self, stream: Mixtures, members: Ints, number: int) -> list[bytes]:
         form, pool = self.form, stream.gaussians
@@ -209,17 +168,12 @@ def write_mmf(path: PathLike, model: AcousticModel, *, binary: bool = False) -> 
 
 def write_transform(path: PathLike, adaptation: Adaptation) -> None:
     """A transform with its base classes inside it. HTK finds it by its file name, which the macro repeats."""
-    if adaptation.parent is not None:
-        raise XlingualError("a transform with a <PARENTXFORM> of its own is not supported")
-    form, classes = _Form(binary=False), adaptation.classes
+    form, classes = Form(binary=False), adaptation.classes
     lines = [f"~a {in_quotes(Path(path).name)}", "<ADAPTKIND>BASE", "<BASECLASS>", "<MMFIDMASK> *"]
     lines += ["<PARAMETERS> MIXBASE", f"<NUMCLASSES> {len(classes)}"]
     lines += [f"<CLASS> {number} {{{items}}}" for number, items in enumerate(classes, 1)]
     lines += ["<XFORMSET>", f"<XFORMKIND>{adaptation.kind}", f"<NUMXFORMS> {len(adaptation.transforms)}"]
     for number, linear in enumerate(adaptation.transforms, 1):
-        lines += [
-            f"<LINXFORM> {number}",
-            form.linear(linear, adaptation.kind != "MLLRMEAN").decode().rstrip(),
-        ]
+        lines += [f"<LINXFORM> {number}", form.linear(linear, adaptation.kind != "MLLRMEAN").decode().rstrip()]
     lines += ["<XFORMWGTSET>", *(f"<CLASSXFORM> {c} {k}" for c, k in enumerate(adaptation.chosen, 1))]
     write_lines(path, lines)

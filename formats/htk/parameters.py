@@ -93,11 +93,13 @@ def encode_parameters(parameters: Parameters, *, compress: bool = False, checksu
     if row_bytes > 32767:
         raise XlingualError(f"an HTK file cannot hold frames of {frames.shape[1]} numbers")
     if compress:
-        high, low = frames.max(axis=0).astype(np.float64), frames.min(axis=0).astype(np.float64)
-        spread = np.where(high > low, high - low, 1)
-        scale = np.where(high > low, 65534 / spread, 1).astype(np.float32)
-        bias = np.where(high > low, 32767 * (high + low) / spread, high).astype(np.float32)
-        scaled = frames * scale - bias
+        high, low = frames.max(axis=0), frames.min(axis=0)
+        spread = (high - low).astype(np.float64)
+        flat = spread < 1e-30  # which no scale in float32 could stretch
+        spread[flat] = 1
+        scale = np.where(flat, 1, 65534 / spread).astype(np.float32)
+        bias = np.where(flat, high, 32767 * (high + low).astype(np.float64) / spread).astype(np.float32)
+        scaled = (frames * scale - bias).astype(np.float64)
         codes = np.trunc(scaled + np.copysign(0.5, scaled)).clip(-32767, 32767)
         body = np.array([scale, bias], ">f4").tobytes() + codes.astype(">i2").tobytes()
     else:

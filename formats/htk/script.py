@@ -1,5 +1,6 @@
 """HTK's script files: a data file on each line, or `name=path[first,last]` for a part of one."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
@@ -7,7 +8,8 @@ from pathlib import Path, PurePosixPath
 from xlingual.corpus import Signal, Utterance
 from xlingual.errors import FormatError
 from xlingual.formats.audio import SUFFIXES, Recording
-from xlingual.formats.htk.labels import Mlf, read_label_file
+from xlingual.formats.htk.label_search import LabelSearch
+from xlingual.formats.htk.labels import read_label_file
 from xlingual.formats.htk.parameters import ParameterFile, peek_header
 from xlingual.formats.reading import PathLike, first_bytes, locate, read_lines
 
@@ -19,7 +21,7 @@ def read_script(path: PathLike, label_files: Sequence[PathLike] = (), words: boo
 
     With `words`, labels that have a level of words give that level.
     """
-    mlf = Mlf(*label_files)
+    search = LabelSearch(*label_files)
     utterances: dict[str, Utterance] = {}
     for number, line in read_lines(path):
         name, file, signal = _parse_line(line, path, number)
@@ -28,9 +30,9 @@ def read_script(path: PathLike, label_files: Sequence[PathLike] = (), words: boo
             if utterances[key].signal == signal:
                 continue
             raise FormatError(path, f"two different files would both be the utterance {key}", number)
-        labels = mlf.find(name)
-        if not label_files and file.with_suffix(".lab").is_file():
-            labels = read_label_file(file.with_suffix(".lab"))
+        labels = search.find(name)
+        if not label_files and os.path.lexists(beside := file.parent / f"{file.stem}.lab"):
+            labels = read_label_file(beside)
         tier = None if labels is None else labels.words if words and labels.words else labels.phones
         utterances[key] = Utterance(key, signal, None if tier is None else tuple(tier.labels))
     return list(utterances.values())
@@ -39,13 +41,13 @@ def read_script(path: PathLike, label_files: Sequence[PathLike] = (), words: boo
 def _parse_line(line: str, path: PathLike, number: int) -> tuple[str, Path, Signal]:
     if line[0] in "\"'" and line[0] in line[1:]:
         line = line[1 : line.index(line[0], 1)]
-    elif len(fields := line.split()) == 2 and not locate(line, path).exists():
+    elif len(fields := line.split()) == 2 and not _exists(line, path):
         line = fields[0]  # HCopy's scripts name a source and a target
     match = _LINE.fullmatch(line)
     if match is None or not Path(match[2]).name or "\0" in line:
         raise FormatError(path, f"expected the name of a data file, found {line[:60]!r}", number)
     name, written, first, last = match.groups()
-    if name and locate(line, path).exists():  # a file with = in its name
+    if name and _exists(line, path):  # a file with = in its name
         name, written = None, line
     file = locate(written, path)
     if _is_audio(file):
@@ -54,6 +56,10 @@ def _parse_line(line: str, path: PathLike, number: int) -> tuple[str, Path, Sign
         rate = Recording(str(file)).sample_rate()  # a part of a waveform is counted in samples
         return name or written, file, Recording(str(file), int(first) / rate, (int(last) + 1) / rate)
     return name or written, file, ParameterFile(str(file), int(first or 0), int(last) + 1 if last else None)
+
+
+def _exists(name: str, script: PathLike) -> bool:
+    return os.path.lexists(locate(name, script))
 
 
 def _is_audio(file: Path) -> bool:

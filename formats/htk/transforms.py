@@ -1,7 +1,7 @@
 """HTK's linear transforms (MLLR, CMLLR, semi-tied), and how they change a model."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -38,22 +38,19 @@ class InputTransform(NamedTuple):
 class Adaptation:
     """Base class c is the components that the item list `classes[c]` names.
 
-    It takes `transforms[chosen[c] - 1]`, or none for 0. A `parent` is applied first.
+    It takes `transforms[chosen[c] - 1]`, or none for 0.
     """
 
     kind: str
     classes: Sequence[str]
     transforms: Sequence[Linear]
     chosen: Sequence[int]
-    parent: "Adaptation | None" = None
 
 
 def adapted(model: AcousticModel, adaptation: Adaptation, numbers: Ints | None = None) -> AcousticModel:
     """A model that scores as HTK does with the transform. `numbers` are the <MIXTURE> numbers of its components."""
     if adaptation.kind not in KINDS:
         raise XlingualError(f"{adaptation.kind} transforms are not supported, only {', '.join(KINDS)}")
-    if adaptation.parent is not None:
-        raise XlingualError("a transform with a <PARENTXFORM> of its own is not supported")
     size = model.mixtures.gaussians.dimension
     if any(linear.matrix.shape != (size, size) for linear in adaptation.transforms):
         raise XlingualError(f"the transform is not for a model of {size} dimensions")
@@ -71,10 +68,8 @@ def adapted(model: AcousticModel, adaptation: Adaptation, numbers: Ints | None =
             means[rows] = means[rows] @ matrix.T + bias
         else:  # |A| N(Ax + b; m, S) is a Gaussian in x
             inverse = np.linalg.inv(matrix)
-            means[rows], covariances[rows] = (
-                (means[rows] - bias) @ inverse.T,
-                inverse @ covariances[rows] @ inverse.T,
-            )
+            means[rows] = (means[rows] - bias) @ inverse.T
+            covariances[rows] = inverse @ covariances[rows] @ inverse.T
     return model.with_mixtures(replace(stream, gaussians=Gaussians.untied(means, covariances)))
 
 
@@ -97,16 +92,22 @@ def _choices(model: AcousticModel, adaptation: Adaptation, numbers: Ints | None)
     if numbers is None:
         numbers = np.arange(len(stream.members)) - stream.offsets[stream.owners] + 1
     for items, choice in zip(adaptation.classes, adaptation.chosen, strict=True):
-        matches = list(_ITEM.finditer(items))
-        if sum(len(match[0]) for match in matches) < len(items.strip()):
-            raise XlingualError(f"cannot read the base class {{{items[:60]}}}")
-        for patterns, states, mixes in (match.groups() for match in matches):
-            for name in _named(model, patterns):
-                for position, state in enumerate(model.hmms[name].states):
-                    for k in range(*stream.offsets[state : state + 2]) if _among(position + 2, states) else ():
-                        if mixes is None or _among(numbers[k], mixes):
-                            choices[stream.members[k]] = choice
+        for component in _components(model, items, numbers):
+            choices[stream.members[component]] = choice
     return choices
+
+
+def _components(model: AcousticModel, items: str, numbers: Ints) -> Iterator[int]:
+    """Those that an item list such as `a.state[2-4].mix[1,3]` names."""
+    items, position = items.strip(), 0
+    while position < len(items):
+        if (match := _ITEM.match(items, position)) is None:
+            raise XlingualError(f"cannot read the base class {{{items[position : position + 60]}}}")
+        (patterns, positions, mixes), position = match.groups(), match.end()
+        hmms = (model.hmms[name] for name in _named(model, patterns))
+        for state in {state for hmm in hmms for n, state in enumerate(hmm.states, 2) if _among(n, positions)}:
+            components = range(*model.mixtures.offsets[state : state + 2])
+            yield from (k for k in components if mixes is None or _among(numbers[k], mixes))
 
 
 def _named(model: AcousticModel, patterns: str) -> list[str]:
