@@ -72,11 +72,8 @@ def _confidences(lines: list[str]) -> Floats | None:
 
 def _rows_by_utterance(rows: NDArray[Any]) -> dict[str, NDArray[np.int64]]:
     ids, channels = rows["id"], rows["channel"]
-    edges = [
-        0,
-        *(np.flatnonzero((ids[1:] != ids[:-1]) | (channels[1:] != channels[:-1])) + 1).tolist(),
-        len(rows),
-    ]
+    changes = np.flatnonzero((ids[1:] != ids[:-1]) | (channels[1:] != channels[:-1])) + 1
+    edges = [0, *changes.tolist(), len(rows)]
     runs: dict[str, dict[str, list[NDArray[np.int64]]]] = {}
     for start, end in pairwise(edges):
         runs.setdefault(ids[start], {}).setdefault(channels[start], []).append(np.arange(start, end))

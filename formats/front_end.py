@@ -1,9 +1,10 @@
 """A front end as JSON, for those that no config of HTK or Kaldi can describe."""
 
 import json
+import math
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from xlingual.frontend import Cepstra, Deltas, Drop, Extract, FrontEnd, Normalis
 
 FILE_NAME = "frontend.json"
 VERSION = 1
+MAX_WIDTH = 32767
 _PLAIN = {"normalise": Normalise, "deltas": Deltas, "drop": Drop, "splice": Splice}
 
 
@@ -51,18 +53,53 @@ def parse(text: str, path: PathLike) -> FrontEnd:
         if description["version"] > VERSION:
             raise FormatError(path, f"version {description['version']} of a front end needs a newer xlingual")
         stages = tuple(_parse_stage(Path(path), **options) for options in description["stages"])
-        return FrontEnd(Cepstra(**description["cepstra"]), stages, bool(description["stated"]))
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, XlingualError) as error:
-        if isinstance(error, FormatError):
-            raise
+        front_end = FrontEnd(_typed(Cepstra, description["cepstra"]), stages, bool(description["stated"]))
+        if not front_end.cepstra.kind.isalnum() or not front_end.cepstra.kind.islower():
+            raise ValueError(f"{front_end.cepstra.kind!r:.40} is not a kind of features")
+        _check_widths(front_end)
+    except FormatError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError, RecursionError, XlingualError) as error:
         raise FormatError(path, f"not a description of a front end ({error})", getattr(error, "lineno", None)) from None
+    return front_end
 
 
 def _parse_stage(path: Path, /, stage: str, **options: Any) -> Stage:
     if stage == "transform":
-        return Transform(np.array([row.split() for row in options["rows"]], float, ndmin=2))
+        return Transform(np.asarray_chkfinite(np.array([row.split() for row in options["rows"]], float, ndmin=2)))
     if stage == "extract":
         from xlingual.formats.plugin import read_extractor
 
         return Extract(read_extractor(path.with_name(options["file"])))
-    return _PLAIN[stage](**{key: tuple(v) if isinstance(v, list) else v for key, v in options.items()})
+    return _typed(_PLAIN[stage], options)
+
+
+def _typed(record: type[Any], options: dict[str, Any]) -> Any:
+    """The record with these options, each of the type that it declares."""
+    types = get_type_hints(record)
+    for name, value in options.items():
+        if name not in types or not _fits(value, types[name]):
+            raise ValueError(f"{name} cannot be {value!r:.40}")
+    return record(**{name: tuple(value) if isinstance(value, list) else value for name, value in options.items()})
+
+
+def _fits(value: object, declared: Any) -> bool:
+    origin, members = get_origin(declared), get_args(declared)
+    if origin is Literal:
+        return value in members
+    if origin is tuple:
+        return isinstance(value, list) and all(_fits(item, members[0]) for item in value)
+    if members:
+        return any(_fits(value, member) for member in members)
+    return isinstance(value, int | float) and math.isfinite(value) if declared is float else type(value) is declared
+
+
+def _check_widths(front_end: FrontEnd) -> None:
+    width = front_end.cepstra.dimension
+    for stage in front_end.stages:
+        if isinstance(stage, Drop) and not 0 <= stage.column < width:
+            raise ValueError(f"there is no column {stage.column} to drop")
+        if isinstance(stage, Transform) and stage.matrix.shape[1] not in (width, width + 1):
+            raise ValueError(f"a transform of {stage.matrix.shape[1]} columns follows {width}")
+        if not 0 < (width := stage.width(width)) <= MAX_WIDTH:
+            raise ValueError(f"frames must have from 1 to {MAX_WIDTH} numbers")

@@ -1,17 +1,19 @@
-"""`mapping.tsv`, maps written by hand, and confusion matrices."""
+"""`mapping.tsv`, maps that users write, and confusion matrices."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
-from xlingual.confusion import Confusion, Unit
+from xlingual.confusion import WHOLE_PHONE, Confusion, Unit
 from xlingual.errors import FormatError
 from xlingual.formats.reading import PathLike, read_lines, to_number
-from xlingual.formats.tables import read_table, write_table
+from xlingual.formats.tables import Row, read_table, write_table
 from xlingual.mapping import COLUMNS, Link, UnitMap, row
 
 FILE_NAME = "mapping.tsv"
 MAX_CELLS = 1 << 27
+_LARGEST = 1e15
 _UNITS = COLUMNS[:5]
 
 
@@ -24,46 +26,55 @@ def write_mapping(path: PathLike, mapping: UnitMap) -> None:
 
 def read_mapping(path: PathLike) -> UnitMap:
     """Our table, of which only `target` and `source_phone` are needed; or lines of `target source [source ...]`."""
-    rows = read_table(path, ["target", "source_phone"])
-    if rows is None:
-        links = [link for number, line in read_lines(path) for link in _written_links(path, number, line)]
+    if (rows := read_table(path, ["target", "source_phone"])) is not None:
+        links = _table_links(path, rows)
     else:
         links = [
-            Link(
-                *_units(path, number, cells),
-                _amount(path, number, cells, "weight", 1.0),
-                _amount(path, number, cells, "frames", 0.0),
-                cells.get("note", ""),
-            )
-            for number, cells in rows
+            Link(Unit(target), Unit(source), 1.0) for target, *sources in _written_rows(path) for source in sources
         ]
     if not links:
         raise FormatError(path, "the mapping is empty")
     return UnitMap(tuple(links))
 
 
-def _written_links(path: PathLike, number: int, line: str) -> list[Link]:
-    cells = [re.sub(r'^"(.+)"$', r"\1", cell) for cell in re.split(r"[\s,;]+", line) if cell]
-    if not cells or line.startswith("# ") or [cell.lower() for cell in cells] == ["target", "source"]:
-        return []
-    if len(cells) < 2:
-        raise FormatError(path, f"expected a target phone and a source phone, found {line[:60]!r}", number)
-    return [Link(Unit(cells[0]), Unit(source), 1.0) for source in cells[1:]]
+def _table_links(path: PathLike, rows: list[Row]) -> list[Link]:
+    links, weighted = [], dict[Unit, bool]()
+    for number, cells in rows:
+        target, source = _units(path, number, cells)
+        if weighted.setdefault(target, bool(cells.get("weight"))) != bool(cells.get("weight")):
+            raise FormatError(path, f"expected a weight on every row of {target}, or on none", number)
+        weight, frames = _amount(path, number, cells, "weight", 1.0), _amount(path, number, cells, "frames", 0.0)
+        links.append(Link(target, source, weight, frames, cells.get("note", "")))
+    return links
+
+
+def _written_rows(path: PathLike) -> Iterator[list[str]]:
+    """A target and its sources: from columns called `target` and `source`, or else from each whole line."""
+    if (table := read_table(path, ["target", "source"])) is not None:
+        lines = [(number, f"{cells['target']} {cells['source']}") for number, cells in table]
+    else:
+        lines = [(number, line) for number, line in read_lines(path) if not line.startswith("# ")]
+    for number, line in lines:
+        cells = [re.sub(r'^"(.+)"$', r"\1", cell) for cell in re.split(r"[\s,;]+", line) if cell]
+        if len(cells) == 1:
+            raise FormatError(path, f"expected a target phone and a source phone, found {line[:60]!r}", number)
+        if cells and [cell.lower() for cell in cells] != ["target", "source"]:
+            yield cells
 
 
 def _units(path: PathLike, number: int, cells: dict[str, str]) -> tuple[Unit, Unit]:
     if not cells["target"] or not cells["source_phone"]:
         raise FormatError(path, "expected both a target and a source_phone", number)
-    states = [_amount(path, number, cells, column, 0.0) for column in ("state", "source_state")]
-    if not all(state.is_integer() for state in states):
+    states = [_amount(path, number, cells, column, WHOLE_PHONE) for column in ("state", "source_state")]
+    if any(state % 1 for state in states):
         raise FormatError(path, "expected whole numbers for the states", number)
     return Unit(cells["target"], int(states[0])), Unit(cells["source_phone"], int(states[1]), cells.get("source", ""))
 
 
 def _amount(path: PathLike, number: int, cells: dict[str, str], column: str, default: float) -> float:
     value = to_number(cells[column], column, path, number) if cells.get(column) else default
-    if value < 0:
-        raise FormatError(path, f"expected {column} to be 0 or more, found {value:g}", number)
+    if not 0 <= value <= _LARGEST:
+        raise FormatError(path, f"expected {column} to be from 0 to {_LARGEST:g}, found {value:g}", number)
     return value
 
 
@@ -81,6 +92,9 @@ def read_confusion(path: PathLike) -> Confusion:
     rows = read_table(path, [*_UNITS, "frames"])
     if not rows:
         raise FormatError(path, f"expected a confusion table with the columns {', '.join(_UNITS)} and frames", 1)
+    for number, cells in rows:
+        if not (cells["state"] and cells["source_state"] and cells["frames"]):
+            raise FormatError(path, "expected a number for each of state, source_state and frames", number)
     pairs = [_units(path, number, cells) for number, cells in rows]
     targets = {unit: i for i, unit in enumerate(sorted({target for target, _ in pairs}))}
     sources = {unit: i for i, unit in enumerate(sorted({s for _, s in pairs}, key=lambda u: (u.source, u)))}

@@ -25,7 +25,7 @@ class Settings:
 
 
 _settings: ContextVar[Settings | None] = ContextVar("settings", default=None)
-_inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
+_inputs: ContextVar[set[str] | None] = ContextVar("inputs", default=None)
 
 
 def settings() -> Settings:
@@ -46,7 +46,7 @@ def under(new: Settings) -> Iterator[None]:
 @contextmanager
 def tracking() -> Iterator[None]:
     """Remember what is read inside the block, so that no output takes its place."""
-    token = _inputs.set(set(inputs()))
+    token = _inputs.set(set(_inputs.get() or ()))
     try:
         yield
     finally:
@@ -54,12 +54,14 @@ def tracking() -> Iterator[None]:
 
 
 def inputs() -> set[Path]:
-    tracked = _inputs.get()
-    return set() if tracked is None else tracked
+    """What this job has read or will read, with links followed."""
+    return {Path(os.path.realpath(name)) for name in _inputs.get() or () if "\0" not in name}
 
 
 def note_input(path: PathLike) -> Path:
-    inputs().add(Path(path).resolve())
+    # Links are followed only when an output is found to exist, since a corpus may name a million files.
+    if (tracked := _inputs.get()) is not None:
+        tracked.add(os.fspath(path))
     return Path(path)
 
 
@@ -68,13 +70,12 @@ def locate(name: str, listed_in: PathLike) -> Path:
 
     We are run from anywhere, so the folders from the list's own up to the recipe's are tried next.
     """
-    spellings = dict.fromkeys([name, name.replace("\\", "/")])
     if os.path.lexists(name):
-        return Path(name)
-    places = (
-        folder / spelling for folder in [Path(), *Path(listed_in).absolute().parents[:3]] for spelling in spellings
-    )
-    return next((place for place in places if os.path.lexists(place)), Path(name).absolute())
+        return note_input(name)
+    spellings = dict.fromkeys([name, name.replace("\\", "/")])
+    folders = [Path(), *Path(listed_in).absolute().parents[:3]]
+    found = next(filter(os.path.lexists, (folder / spelling for folder in folders for spelling in spellings)), None)
+    return Path(name).absolute() if found is None else note_input(found)
 
 
 def first_bytes(path: PathLike, count: int) -> bytes:

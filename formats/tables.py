@@ -10,6 +10,7 @@ from xlingual.formats.reading import PathLike, first_bytes, read_text
 from xlingual.formats.writing import new_file
 
 VERSION = 1
+HEADER_LINES = 20  # in which a header is looked for
 Row = tuple[int, dict[str, str]]  # a line number, and cells by column
 
 # A spreadsheet would run such a cell as a formula. An apostrophe in front keeps it text.
@@ -43,7 +44,7 @@ def read_table(path: PathLike, required: Sequence[str]) -> list[Row] | None:
     Tabs, commas and semicolons all serve, as spreadsheets save them, and so does a title above the header.
     """
     lines = read_text(path).split("\n")
-    for index, line in enumerate(lines[:20]):
+    for index, line in enumerate(lines[:HEADER_LINES]):
         if (title := _TITLE.search(line)) and int(title[2]) > VERSION:
             raise FormatError(path, f"version {title[2]} of this table needs a newer xlingual", index + 1)
         for delimiter in "\t,;":
@@ -53,15 +54,20 @@ def read_table(path: PathLike, required: Sequence[str]) -> list[Row] | None:
     return None
 
 
+def split_cells(line: str, delimiter: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=delimiter, strict=True), [])
+    except csv.Error:  # a quote that was typed as a letter, as in X-SAMPA
+        cells = line.split(delimiter)
+    return [cell.strip() for cell in cells]
+
+
 def _rows(path: PathLike, lines: list[str], skipped: int, header: list[str], delimiter: str) -> list[Row]:
     rows = []
     for number, line in enumerate(lines, skipped + 1):
         if line.startswith("# "):
             continue
-        try:
-            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, strict=True), [])]
-        except csv.Error:  # a quote that was typed as a letter, as in X-SAMPA
-            cells = [cell.strip() for cell in line.split(delimiter)]
+        cells = split_cells(line, delimiter)
         if any(cells[len(header) :]):
             raise FormatError(path, f"expected at most {len(header)} cells, found {len(cells)}", number)
         if len(cells) == 1 and len(line.split()) > 1:  # a line typed with spaces

@@ -60,14 +60,7 @@ normalise = click.option(
 
 
 @command_line("map")
-@click.option(
-    "--confusion",
-    "confusions",
-    required=True,
-    multiple=True,
-    metavar="FILE",
-    help="From `confuse`. Several add up.",
-)
+@click.option("--confusion", "confusions", required=True, multiple=True, metavar="FILE", help="Several add up.")
 @click.option("--lexicon", metavar="FILE", help="For phones that the speech did not have.")
 @click.option("--out", required=True, metavar="FILE", help="The mapping to write.")
 @n_best
