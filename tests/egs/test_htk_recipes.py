@@ -1,0 +1,34 @@
+"""The tutorial for HTK's users and egs/htk, as they stand, through the real HTK."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+pytest_plugins = ["demo_run"]
+
+ROOT = Path(__file__).parent.parent.parent
+
+
+def assert_both_agree(printed):
+    ours, hvite, *_ = map(float, re.findall(r"accuracy ([\d.]+)%", printed))
+    assert ours == pytest.approx(hvite, abs=0.5)
+    assert ours > 30
+    (first, second) = map(float, re.findall(r"per frame (?:= )?(-\S+)", printed))
+    assert first == pytest.approx(second, abs=1e-3)
+
+
+@pytest.mark.usefixtures("installed")
+def test_the_tutorial(htk, demo_run, tmp_path):
+    first, *others = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/htk.md").read_text(), re.DOTALL)
+    assert first == "xlingual demo demo\n"
+    (tmp_path / "demo").symlink_to(demo_run[0])
+    assert_both_agree(htk("bash", "-euo", "pipefail", "-c", "".join(others), cwd=tmp_path))
+    assert (tmp_path / "from-hvite/hmmdefs").is_file()
+
+
+@pytest.mark.usefixtures("installed")
+def test_the_recipe(htk, demo_run, tmp_path):
+    data = [demo_run[0] / "russian" / name for name in ("dev", "dev", "lexicon.txt", "lm_text")]
+    assert_both_agree(htk(ROOT / "egs/htk/run.sh", demo_run[0] / "paper", *data, tmp_path))
+    assert "hvite" in (tmp_path / "confusion.tsv").read_text()
