@@ -6,14 +6,17 @@ from xlingual.formats.features import FeatureOutput
 from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.mapping import read_confusion, read_mapping, write_confusion, write_mapping
 from xlingual.formats.models import ModelOutput, read_front_end, read_model, write_model
+from xlingual.tools.adapt import adapt
 from xlingual.tools.align import align
 from xlingual.tools.assemble import assemble
 from xlingual.tools.confuse import confuse
 from xlingual.tools.convert import convert
 from xlingual.tools.decode import decode
+from xlingual.tools.demo import demo
 from xlingual.tools.features import features
 from xlingual.tools.info import info
 from xlingual.tools.map import map_units
+from xlingual.tools.reduce import reduce
 from xlingual.tools.running import settings
 from xlingual.tools.score import score
 from xlingual.tools.train import train
@@ -23,11 +26,13 @@ __all__ = [
     "AlignmentOutput",
     "FeatureOutput",
     "ModelOutput",
+    "adapt",
     "align",
     "assemble",
     "confuse",
     "convert",
     "decode",
+    "demo",
     "features",
     "info",
     "map_units",
@@ -38,6 +43,7 @@ __all__ = [
     "read_lexicon",
     "read_mapping",
     "read_model",
+    "reduce",
     "score",
     "settings",
     "train",

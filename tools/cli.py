@@ -15,6 +15,8 @@ COMMANDS = {
     "decode": "Recognise phones.",
     "score": "Compare recognised phones with a reference.",
     "train": "Train from a flat start, or re-estimate a model.",
+    "adapt": "Adapt a model to new speech.",
+    "reduce": "Merge Gaussians to a budget, by least loss.",
     "features": "Compute features from audio.",
     "info": "Describe a model, a corpus or any other file.",
     "convert": "Convert a model, features or alignments to another format.",

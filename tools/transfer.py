@@ -1,21 +1,27 @@
 """xlingual transfer"""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
 from xlingual.assembly import assemble
-from xlingual.confusion import Confusion
+from xlingual.corpus import Corpus
 from xlingual.coverage import check_words
-from xlingual.formats.mapping import FILE_NAME, write_confusion, write_mapping
-from xlingual.formats.models import ModelOutput
+from xlingual.errors import XlingualError, some
+from xlingual.formats.kaldi.config import with_stock_stages
+from xlingual.formats.lexicon import read_lexicon
+from xlingual.formats.mapping import FILE_NAME, read_mapping, write_confusion, write_mapping
+from xlingual.formats.models import ModelOutput, default_front_end, read_front_end
 from xlingual.formats.reading import PathLike
-from xlingual.identify import identified
-from xlingual.mapping import UnitMap, best_links
+from xlingual.formats.tables import write_table
+from xlingual.frontend import FrontEnd
+from xlingual.identify import identified, recorded_rate
+from xlingual.lexicon import Lexicon
+from xlingual.mapping import NORMALISATIONS, UnitMap
 from xlingual.model import AcousticModel
-from xlingual.recognition import Aligner
+from xlingual.phones import is_speech
 from xlingual.speech import Speech
 from xlingual.tools import map as map_tool
 from xlingual.tools import options
@@ -29,70 +35,129 @@ from xlingual.tools.inputs import (
     as_front_end,
     as_sources,
 )
-from xlingual.tools.running import command_line, job
-from xlingual.training import target_phones, train_from_flat
-from xlingual.transfer.paper import confuse_source
+from xlingual.tools.running import command_line, job, logger
+from xlingual.transfer import default, paper
+from xlingual.transfer.result import Choice, Contribution, Transferred
+from xlingual.transfer.starts import phonetic_map
 from xlingual.transfer.targets import LEVELS
 
-
-@dataclass(frozen=True)
-class Transferred:
-    model: AcousticModel
-    mapping: UnitMap
-    confusion: Confusion
-
-    def __str__(self) -> str:
-        return f"made {len(self.model.hmms)} HMMs with {self.model.gaussian_count} Gaussians"
+METHODS = ("default", "paper")
 
 
 @job
 def transfer(
     sources: SourcesLike,
-    data: DataLike,
+    data: DataLike | None = None,
     lexicon: LexiconLike = None,
     *,
     out: PathLike | ModelOutput | None = None,
-    method: str = "paper",
-    level: str = "state",
-    n_best: int | None = None,
-    normalise: str = "sqrt",
+    method: str = "default",
+    front_end: FrontEnd | None = None,
     alignment: AlignmentsLike | None = None,
+    mapping: PathLike | UnitMap | None = None,
+    untranscribed: DataLike | None = None,
+    context: bool = True,
+    level: str | None = None,
+    n_best: int | None = None,
+    normalise: str | None = None,
 ) -> Transferred:
-    """Make a model of the language of `data` from models of other languages."""
-    corpus, models = as_corpus(data, lexicon), as_sources(sources)
+    """Make a model of the language of `data` from models of other languages.
+
+    `mapping` and `alignment` guide the start of the default method. Without `data`, the model is assembled from
+    `mapping` as it is, or from the sources' phones that are most like those of the lexicon.
+    `level`, `n_best` and `normalise` belong to the method "paper".
+    """
+    published = {k: v for k, v in {"level": level, "n_best": n_best, "normalise": normalise}.items() if v is not None}
+    if method not in METHODS or (level or "state") not in LEVELS:
+        raise XlingualError(f"the method must be one of {', '.join(METHODS)}, and the level one of {', '.join(LEVELS)}")
+    if published and method != "paper":
+        raise XlingualError("--level, --n-best and --normalise belong to --method paper")
+    if method == "paper" and (mapping or untranscribed or data is None):
+        raise XlingualError("--method paper needs --data, and takes neither --mapping nor --untranscribed")
+    models = as_sources(sources)
+    start = mapping if mapping is None or isinstance(mapping, UnitMap) else read_mapping(mapping)
+    corpus = None if data is None else as_corpus(data, lexicon)
     alignments = None if alignment is None else as_alignments(alignment)
+    extra = None if untranscribed is None else as_corpus(untranscribed)
     output = ModelOutput.of(out)
-    check_words(corpus)
-    models = {name: identified(model, corpus, name) for name, model in models.items()}
-    if alignments is None:
-        speech = Speech(corpus, as_front_end(None, corpus), keep=True)
-        aligner = Aligner(train_from_flat(speech).model, corpus.lexicon)
-        alignments = {utterance.id: found for utterance, found in speech.map(aligner, "aligning")}
-    confusion = Confusion.empty()
-    for name, source in models.items():
-        confusion += confuse_source(name, source, Speech(corpus, source.front_end), alignments, level)
-    mapping = best_links(confusion, n_best or 3, normalise, target_phones(corpus))
-    map_tool.tell_stand_ins(mapping)
-    result = Transferred(assemble(mapping, models), mapping, confusion)
 
-    def extras(folder: Path) -> None:
-        write_mapping(folder / FILE_NAME, mapping)
-        write_confusion(folder / "confusion.tsv", confusion)
-
+    if corpus is None:
+        result = _without_speech(models, start, lexicon)
+    else:
+        check_words(corpus)
+        models = {name: identified(model, corpus, name) for name, model in models.items()}
+        asked = _asked_front_end(front_end, corpus, output)
+        if method == "paper":
+            speech = Speech(corpus, as_front_end(None, corpus), keep=True)
+            result = paper.transfer(models, speech, alignments=alignments, front_end=asked, **published)  # type: ignore[arg-type]
+        else:
+            speech = Speech(corpus, asked or _best_front_end(corpus), keep=True)
+            more = Speech(extra, speech.front_end, keep=True) if extra else None
+            result = default.transfer(
+                models, speech, start=start, alignments=alignments, untranscribed=more, context=context
+            )
+    map_tool.tell_stand_ins(result.mapping)
+    if result.doubtful:
+        logger.warning("these do not fit their transcripts, and were left out: %s", some(result.doubtful, 100))
     if output:
-        output.write(result.model, corpus, extras=extras)
+        output.write(result.model, corpus, result.monophones, lambda folder: _write_findings(folder, result))
     return result
+
+
+def _asked_front_end(given: FrontEnd | None, corpus: Corpus, output: ModelOutput | None) -> FrontEnd | None:
+    if given:
+        return as_front_end(with_stock_stages(given), corpus)
+    return default_front_end(output.format, recorded_rate(corpus), output.lang) if output else None
+
+
+def _best_front_end(corpus: Corpus) -> FrontEnd:
+    rate = recorded_rate(corpus)
+    return as_front_end(None, corpus) if rate is None else default.best_front_end(min(rate, 16000))
+
+
+def _without_speech(sources: Mapping[str, AcousticModel], mapping: UnitMap | None, lexicon: LexiconLike) -> Transferred:
+    if mapping is None:
+        if lexicon is None:
+            raise XlingualError("give --data; or without speech, a --mapping or a --lexicon in IPA, X-SAMPA or ARPAbet")
+        phones = sorted(filter(is_speech, (lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon)).phones))
+        mapping = phonetic_map(phones, sources) or UnitMap(())
+        if unread := set(phones) - {link.target.phone for link in mapping.links}:
+            raise XlingualError(
+                f"these names do not tell their sound, so give --data or --mapping: {some(sorted(unread))}"
+            )
+    model = assemble(mapping, sources)
+    return Transferred(model, model, mapping)
+
+
+def _write_findings(folder: Path, result: Transferred) -> None:
+    write_mapping(folder / FILE_NAME, result.mapping)
+    if result.confusion:
+        write_confusion(folder / "confusion.tsv", result.confusion)
+    if result.ranking:
+        rows = ((name, round(share, 4), "" if loss is None else round(loss, 3)) for name, share, loss in result.ranking)
+        write_table(folder / "sources.tsv", "sources", Contribution._fields, rows)
+    if result.choices:
+        stages = ((c.stage, round(c.gain, 4), round(c.error, 4), round(c.accuracy, 1), c.kept) for c in result.choices)
+        write_table(folder / "stages.tsv", "stages", Choice._fields, stages)
+    if left_out := dict.fromkeys(result.doubtful, "it does not fit its transcript") | dict(result.skipped):
+        write_table(folder / "left-out.tsv", "utterances", ["utterance", "reason"], left_out.items())
 
 
 @command_line("transfer")
 @options.sources
-@options.data
+@options.optional_data
 @options.model_out
-@click.option("--method", type=click.Choice(["paper"]), default="paper")
-@click.option("--level", type=click.Choice(LEVELS), default="state", show_default=True)
-@map_tool.n_best
-@map_tool.normalise
-@click.option("--alignment", metavar="PATH", help="An alignment of the data.")
-def command(**arguments: Any) -> object:
+@click.option("-C", "--config", metavar="FILE", multiple=True, help="The features that the new model should have.")
+@click.option("--alignment", metavar="PATH", help="An alignment of the data to start from.")
+@click.option("--mapping", "--map", metavar="FILE", help="A phone map to start from; without data, to use as it is.")
+@click.option("--untranscribed", metavar="DIR", help="More speech, without text. It is used if it helps.")
+@click.option("--context/--no-context", default=True, help="Allow a context-dependent model.")
+@click.option("--method", type=click.Choice(METHODS), default="default", help="`paper` is the published method alone.")
+@click.option("--level", type=click.Choice(LEVELS), help="For `paper`.  [default: state]")
+@click.option("--n-best", type=click.IntRange(1), help="For `paper`: source units for each target unit.  [default: 3]")
+@click.option("--normalise", type=click.Choice(NORMALISATIONS), help="For `paper`: as in `map`.  [default: sqrt]")
+def command(config: tuple[str, ...], **arguments: Any) -> object:
     """Make a model of a new language from models of others."""
-    return transfer(**arguments)
+    if arguments["data"] is None:
+        arguments["lexicon"] = click.get_current_context().params["lexicon"]
+    return transfer(front_end=read_front_end(config) if config else None, **arguments)

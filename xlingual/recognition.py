@@ -22,7 +22,7 @@ _TABLE_CELLS = 1 << 25  # above this many scores, an utterance is scored as the 
 
 
 class Aligner:
-    """Aligns utterances with their transcripts. Without a lexicon these are phones."""
+    """Aligns utterances with their transcripts. Without a lexicon these are phones. `keep` keeps the graphs."""
 
     def __init__(
         self,
@@ -31,13 +31,19 @@ class Aligner:
         *,
         pauses: bool = True,
         beam: float = ALIGNMENT_BEAM,
+        keep: bool = False,
     ):
         self.model, self.lexicon, self.pauses, self.beam = model, lexicon, pauses, beam
         self.scorer = Scorer(model)
         self._compile = GraphCompiler(model)
+        self._kept: dict[str, Graph] | None = {} if keep else None
 
     def graph(self, utterance: Utterance) -> Graph:
-        return self._graph(transcript_of(utterance, self.lexicon))
+        if self._kept is None:
+            return self._graph(transcript_of(utterance, self.lexicon))
+        if utterance.id not in self._kept:
+            self._kept[utterance.id] = self._graph(transcript_of(utterance, self.lexicon))
+        return self._kept[utterance.id]
 
     def _graph(self, words: Sequence[Word]) -> Graph:
         return self._compile(transcript_network(self.model, words, self.pauses))

@@ -12,7 +12,7 @@ from xlingual.arrays import Floats, Frames
 from xlingual.clock import retimed
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import UtteranceError, XlingualError, some
-from xlingual.frontend import Extract, FrontEnd, Normalise
+from xlingual.frontend import Extract, FrontEnd, Normalise, Transform
 from xlingual.workers import parallel_map
 
 KEPT_BYTES = 128 << 20  # about two hours of frames; beyond that they are computed anew in each pass
@@ -36,11 +36,16 @@ class _Reader:
     speakers: dict[str, Floats] = field(default_factory=dict)
     extractors: dict[int, "_Reader"] = field(default_factory=dict)
     kept: dict[str, Frames] = field(default_factory=dict)
+    last: Transform | None = None
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "kept": {}, "room": 0}
 
     def __call__(self, utterance: Utterance) -> Frames:
+        frames = self._through_stages(utterance)
+        return self.last(frames) if self.last else frames
+
+    def _through_stages(self, utterance: Utterance) -> Frames:
         if (frames := self.kept.get(utterance.id)) is not None:
             return frames
         frames, done = utterance.signal.read(self.front_end)
@@ -94,6 +99,13 @@ class Speech:
         part = copy(self)
         part.corpus = self.corpus.subset(utterances)
         return part
+
+    def then(self, transform: Transform) -> "Speech":
+        """The same speech through one more transform, still sharing the kept frames."""
+        further = copy(self)
+        further.front_end = self.front_end.then(transform)
+        further._read = replace(self._read, last=transform, room=0)
+        return further
 
     def map(self, work: Callable[[Utterance, Frames], Result], label: str = "") -> Iterator[tuple[Utterance, Result]]:
         """Yield each utterance with its result, in order. One that raises UtteranceError is skipped."""

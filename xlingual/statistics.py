@@ -99,21 +99,23 @@ def accumulate(
     scale: float = 1.0,
     beam: float = ALIGNMENT_BEAM,
     pauses: bool = True,
-    weights: Mapping[str, float] | None = None,
+    weights: Mapping[str, Floats] | None = None,
     label: str = "re-estimating",
 ) -> Statistics:
     """One pass of forward-backward over transcribed speech.
 
     `scale` multiplies the log-likelihoods; below 1 it softens the alignments. `weights` says how much each
-    utterance counts.
+    frame of each utterance counts.
     """
     aligner = Aligner(model, speech.corpus.lexicon, pauses=pauses)
 
     def add(total: Statistics, utterance: Utterance, frames: Frames) -> None:
         graph = aligner.graph(utterance)
         found = posteriors(graph.arcs(), Evidence.on_demand(aligner.scorer, frames), beam, scale)
-        weight = weights[utterance.id] if weights else 1.0
-        occupation = found.occupation._replace(weights=found.occupation.weights * np.float32(weight))
+        occupation, weight = found.occupation, 1.0
+        if weights and (trust := weights.get(utterance.id)) is not None:
+            occupation = occupation._replace(weights=occupation.weights * trust[occupation.frames].astype(np.float32))
+            weight = float(trust.mean())
         for moments, stream, kernel in zip(total.streams, model.streams, aligner.scorer.kernels, strict=True):
             moments.add(kernel, stream_frames(stream, frames), occupation)
         inner = graph.cells >= 0

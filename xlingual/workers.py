@@ -42,9 +42,16 @@ def using(workers: Workers) -> Iterator[None]:
         _current.reset(token)
 
 
-def parallel_map(work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "") -> Iterator[Result]:
-    """Yield `work(task)` in order, holding only a few results at a time."""
+def parallel_map(
+    work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "", *, local: bool = False
+) -> Iterator[Result]:
+    """Yield `work(task)` in order, holding only a few results at a time.
+
+    Work on arrays that are already in memory is `local`: sending them to a cluster would cost more than it saves.
+    """
     workers = _current.get() or Workers()
+    if local and workers.executor:
+        workers = Workers(progress=workers.progress)
     results = _run(work, tasks, workers)
     return iter(workers.progress(results, label, len(tasks)) if workers.progress and label else results)
 

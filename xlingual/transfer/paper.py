@@ -9,14 +9,20 @@ from dataclasses import replace
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
-from xlingual.assembly import source_units, staying
+from xlingual.assembly import assemble, source_units, staying
 from xlingual.confusion import Confusion, Unit, confuse
 from xlingual.errors import XlingualError, some
+from xlingual.frontend import FrontEnd
+from xlingual.mapping import best_links
 from xlingual.model import AcousticModel, Hmm, left_to_right
 from xlingual.network import loop_network
 from xlingual.phones import is_silence, is_speech
-from xlingual.recognition import Decoder, Weighting
+from xlingual.recognition import Aligner, Decoder, Weighting
 from xlingual.speech import Speech
+from xlingual.training import target_phones, train_from_flat
+from xlingual.transfer.carrying import SECONDS, carried
+from xlingual.transfer.findings import shares_of
+from xlingual.transfer.result import Transferred
 from xlingual.transfer.targets import target_tier
 
 _FREE = Weighting(1.0, 0.0)
@@ -63,3 +69,35 @@ def confuse_source(
         raise XlingualError(f"the alignment and the data share no utterance: {sides}")
     targets = {utterance.id: target_tier(alignments[utterance.id], level, clock) for utterance in aligned}
     return confuse(targets, recognise_source(name, source, speech.subset(aligned), level), clock, name)
+
+
+def transfer(
+    sources: Mapping[str, AcousticModel],
+    speech: Speech,
+    *,
+    level: str = "state",
+    n_best: int = 3,
+    normalise: str = "sqrt",
+    alignments: Mapping[str, Alignment] | None = None,
+    front_end: FrontEnd | None = None,
+) -> Transferred:
+    """Without `alignments`, a model trained on `speech` from a flat start makes them.
+
+    The model is in `front_end`, or else in that of the first source. Sources that have another are carried into it.
+    """
+    corpus = speech.corpus
+    if alignments is None:
+        aligner = Aligner(train_from_flat(speech).model, corpus.lexicon)
+        alignments = {utterance.id: found for utterance, found in speech.map(aligner, "aligning")}
+    wanted = front_end or next(iter(sources.values())).front_end
+    views = {own: Speech(corpus, own, keep=True) for own in {wanted, *(m.front_end for m in sources.values())}}
+    confusion, together = Confusion.empty(), dict(sources)
+    for name, source in sources.items():
+        view = views[source.front_end]
+        confusion += confuse_source(name, source, view, alignments, level)
+        if source.front_end != wanted or len(source.streams) > 1:
+            together[name] = carried(source, view.subset(corpus.sample(SECONDS)), views[wanted])
+    mapping = best_links(confusion, n_best, normalise, target_phones(corpus))
+    model = assemble(mapping, together)
+    used = sum(utterance.id in alignments and utterance.id not in corpus.skipped for utterance in corpus.utterances)
+    return Transferred(model, model, mapping, confusion, shares_of(mapping), skipped=corpus.skipped, utterances=used)

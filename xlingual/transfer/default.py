@@ -1,0 +1,203 @@
+"""The default method: the sources as the start and the prior of training.
+
+1. Bring the Gaussians of all sources into one pool, in the target's features.
+2. Find each target state's weights over the pool, and adapt the sources to the channel (`borrowing`).
+3. Label the speech, and weigh each frame by how well it fits (`labelling`).
+4. Fit monophones by MAP; then try each further stage, and keep those that help on held-out speech (`selection`).
+5. Fit the kept stages to all the speech.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from xlingual.alignment import Alignment
+from xlingual.arrays import Floats, Ints
+from xlingual.estimation import Priors, estimate_mixtures, with_new_transitions
+from xlingual.frontend import Cepstra, Deltas, FrontEnd, Normalise
+from xlingual.mapping import UnitMap
+from xlingual.model import STATES_PER_PHONE, AcousticModel
+from xlingual.phones import canonical, is_speech
+from xlingual.recognition import Aligner
+from xlingual.speech import Speech
+from xlingual.statistics import accumulate
+from xlingual.training import flat_model, soft_beam, target_phones
+from xlingual.transfer import borrowing, findings, selection, selftraining, systems
+from xlingual.transfer.borrowing import Borrowed, borrow
+from xlingual.transfer.labelled import Labelled
+from xlingual.transfer.labelling import screen
+from xlingual.transfer.pool import make_pool
+from xlingual.transfer.result import Choice, Transferred
+from xlingual.transfer.selection import Stage, Trial
+from xlingual.transfer.starts import blind_start, mapped_start, phonetic_map
+from xlingual.transfer.systems import System
+from xlingual.transfer.targets import target_tier
+
+GAUSSIANS = 16  # in a state
+LABELLED_SECONDS = 5400  # held in memory to shape the model; any more is seen in the last passes
+_ALIGNER_SECONDS = 900
+_ALIGNER_SCALES = (0.2, 0.2, 0.3)
+_MAX_STATES = 3000
+
+
+def best_front_end(sample_rate: float) -> FrontEnd:
+    """PLP with both c0 and energy. HTK computes it, and it did better than MFCCs on every dev set."""
+    order = 15 if sample_rate >= 12000 else 12
+    cepstra = Cepstra(
+        "plp", sample_rate=sample_rate, power=True, count=order, lpc_order=order, energy=True, normalise_energy=True
+    )
+    return FrontEnd(cepstra, (Normalise(columns=order + 1), Deltas()))
+
+
+def transfer(
+    sources: Mapping[str, AcousticModel],
+    speech: Speech,
+    *,
+    start: UnitMap | None = None,
+    alignments: Mapping[str, Alignment] | None = None,
+    untranscribed: Speech | None = None,
+    context: bool = True,
+) -> Transferred:
+    """`speech` is in the wanted front end. A map as `start`, or `alignments`, only guides the first passes."""
+    corpus, phones = speech.corpus, target_phones(speech.corpus)
+    shape, borrowed, started = _borrowed(sources, speech, phones, start, alignments)
+    aligner = _aligning_model(shape, borrowed, speech)
+    sample = corpus.sample(LABELLED_SECONDS)
+    screening = screen(aligner, speech, sample)
+    trusted = [u for u in corpus.utterances if u.id in screening.weights and u.id not in screening.doubtful]
+    parts = [
+        Labelled.of(speech.frames(u), screening.alignments[u.id], phones, screening.weights[u.id])
+        for u in trusted
+        if u.id in screening.alignments
+    ]
+
+    first = partial(systems.monophone_system, aligner, borrowed, size=GAUSSIANS)
+    options = _options(phones, sum(map(len, parts)), untranscribed, context)
+    stages, choices = _choose(first, list(options), parts, phones)
+    labelled = Labelled.join(parts)
+    del parts
+    system = first(labelled)
+    for stage in stages:
+        system = stage(system)
+    model, monophones = system.model, system.monophones
+    if system.labelled.weights.size == len(labelled):  # not so after self-training, whose frames a pass would drop
+        model = _polished(system, speech.subset(trusted), screening.weights, passes=1 + (len(sample) < len(corpus)))
+        monophones = replace(monophones, transitions=model.transitions) if system.tying else model
+
+    overlaps = systems.overlaps_of(borrowed, labelled)
+    return Transferred(
+        model,
+        monophones,
+        findings.mapping_of(borrowed, phones, overlaps, GAUSSIANS, started),
+        findings.confusion_of(borrowed, phones, overlaps),
+        findings.ranking_of(borrowed, phones, overlaps, labelled),
+        choices,
+        list(screening.doubtful),
+        corpus.skipped,
+        len(trusted),
+    )
+
+
+def _borrowed(
+    sources: Mapping[str, AcousticModel],
+    speech: Speech,
+    phones: Sequence[str],
+    given: UnitMap | None,
+    alignments: Mapping[str, Alignment] | None,
+) -> tuple[AcousticModel, Borrowed, str]:
+    """A model with the target's HMMs, the weights from the likeliest start, and what that start was."""
+    sample = speech.subset(speech.corpus.sample(borrowing.SECONDS))
+    shape, pool = flat_model(sample, phones), make_pool(sources, sample)
+    guide = _guide(alignments, sample, phones) if alignments else None
+    run = partial(borrow, pool, aligner=Aligner(shape, speech.corpus.lexicon, keep=True), speech=sample, guide=guide)
+    if given:
+        return shape, run(mapped_start(phones, pool, given), blind=False), "the given map"
+    blind = run(blind_start(phones, pool), blind=True)
+    if (by_sound := phonetic_map(phones, sources)) is None:
+        return shape, blind, "all speech"
+    phonetic = run(mapped_start(phones, pool, by_sound), blind=False)
+    # Names can mislead. Even so they are all that an unseen phone has, so they must clearly lose to be set aside.
+    return (shape, blind, "all speech") if blind.fit > phonetic.fit + 0.2 else (shape, phonetic, "similar phones")
+
+
+def _guide(alignments: Mapping[str, Alignment], speech: Speech, phones: Sequence[str]) -> dict[str, Ints]:
+    clock, index, guide = speech.front_end.clock, {canonical(p): i for i, p in enumerate(phones)}, {}
+    for utterance, length in speech.map(lambda _, frames: len(frames)):
+        if utterance.id in alignments:
+            tier = target_tier(alignments[utterance.id], "state", clock)
+            assert tier.numbers is not None
+            guide[utterance.id] = np.full(length, -1)
+            for label, number, first, end in zip(tier.labels, tier.numbers, *tier.frames(clock), strict=True):
+                if canonical(label) in index:
+                    guide[utterance.id][first:end] = index[canonical(label)] * STATES_PER_PHONE + number - 1
+    return guide
+
+
+def _aligning_model(shape: AcousticModel, borrowed: Borrowed, speech: Speech) -> AcousticModel:
+    """Monophones to label the speech with. They learn from no utterance that the sources already doubt."""
+    prior = shape.with_mixtures(borrowed.mixtures(GAUSSIANS, shape.mixtures.floor()))
+    sample = speech.subset(speech.corpus.sample(_ALIGNER_SECONDS))
+    return _map_passes(prior, prior, sample, screen(prior, sample).weights, systems.MONOPHONE_PRIORS, _ALIGNER_SCALES)
+
+
+def _map_passes(
+    model: AcousticModel,
+    prior: AcousticModel,
+    speech: Speech,
+    weights: Mapping[str, Floats],
+    priors: Priors,
+    scales: Sequence[float],
+) -> AcousticModel:
+    speech = speech.subset(u for u in speech.corpus.utterances if u.id in weights and weights[u.id].any())
+    for scale in scales:
+        statistics = accumulate(model, speech, scale=scale, beam=soft_beam(scale), weights=weights, label="training")
+        model = with_new_transitions(model, statistics, priors.transition)
+        model = model.with_mixtures(estimate_mixtures(prior.mixtures, statistics.streams[0], priors))
+    return model
+
+
+def _polished(system: System, speech: Speech, weights: Mapping[str, Floats], passes: int) -> AcousticModel:
+    """Passes over all the speech, in which the model makes its own alignments."""
+    speech = speech.then(system.transform) if system.transform else speech
+    priors = systems.CONTEXT_PRIORS if system.tying else systems.MONOPHONE_PRIORS
+    return _map_passes(system.model, system.prior, speech, weights, priors, [0.3] * passes)
+
+
+class _Option(NamedTuple):
+    name: str
+    stage: Stage
+    demand: float  # see Trial.against
+
+
+def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, context: bool) -> Iterator[_Option]:
+    if untranscribed:
+        sample = untranscribed.subset(untranscribed.corpus.sample(selftraining.SECONDS))
+        yield _Option("self-training", partial(selftraining.self_trained, phones=phones, untranscribed=sample), 0.0)
+    yield _Option("semi-tied transform", systems.decorrelated, 2.0)
+    if context:  # the measure is blind to how contexts steer the search, so they must clearly lose to be left out
+        size = min(len(phones) * STATES_PER_PHONE + round(2 * frames**0.5), _MAX_STATES)
+        yield _Option(f"{size} tied states", partial(systems.in_context, phones=phones, size=size), -2.0)
+
+
+def _choose(
+    first: Callable[[Labelled], System], options: Sequence[_Option], parts: Sequence[Labelled], phones: Sequence[str]
+) -> tuple[list[Stage], list[Choice]]:
+    folds = selection.split(parts)
+    if not folds:
+        return [], []
+    trial = Trial(
+        [first(Labelled.join([parts[i] for i in fitted])) for fitted, _ in folds],
+        [Labelled.join([parts[i] for i in held]) for _, held in folds],
+        np.array([is_speech(phone) for phone in phones]),
+    )
+    stages, choices = [], [Choice("monophones", 0.0, 0.0, trial.outcome[1], True)]
+    for name, stage, demand in options:
+        candidate = trial.then(stage)
+        choices.append(candidate.against(trial, name, demand))
+        if choices[-1].kept:
+            trial = candidate
+            stages.append(stage)
+    return stages, choices

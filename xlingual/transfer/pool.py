@@ -1,0 +1,63 @@
+"""The Gaussians of all sources, in the target's features."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from xlingual.arrays import Floats, Ints
+from xlingual.confidence import phone_states
+from xlingual.confusion import Unit
+from xlingual.mixtures import Gaussians
+from xlingual.model import STATES_PER_PHONE, AcousticModel
+from xlingual.phones import SHORT_PAUSE, is_silence, is_speech
+from xlingual.reduction import reduced
+from xlingual.speech import Speech
+from xlingual.transfer.carrying import SECONDS, carried
+
+GAUSSIANS_PER_SOURCE = 400  # a larger source is merged down to this, its contexts included
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Gaussian g is a part, of size `shares[g]`, of the source state `units[g]`.
+
+    `positions[g]` is where that state would lie in a phone of three states.
+    """
+
+    gaussians: Gaussians
+    units: tuple[Unit, ...]
+    shares: Floats
+    positions: Ints
+
+    @property
+    def sources(self) -> dict[str, Ints]:
+        """The Gaussians of each source."""
+        owners = np.array([unit.source for unit in self.units], object)
+        return {name: np.flatnonzero(owners == name) for name in dict.fromkeys(owners)}
+
+
+def make_pool(sources: Mapping[str, AcousticModel], speech: Speech) -> Pool:
+    sample = speech.subset(speech.corpus.sample(SECONDS))
+    views = {
+        front_end: Speech(sample.corpus, front_end, keep=True) for front_end in {m.front_end for m in sources.values()}
+    }
+    pools, units, shares, positions = [], [], [], []
+    for name, source in sources.items():
+        keys, (stream,) = phone_states(carried(source, views[source.front_end], sample, recentre=True))
+        stream = reduced(stream.untie(), max(GAUSSIANS_PER_SOURCE, len(keys)))
+        lengths = {phone: position + 1 for phone, position in keys}
+        # A source's models of noise are broad enough to win everywhere, and stand for no phone.
+        wanted = [k for k, state in enumerate(stream.owners) if _is_wanted(keys[state][0], lengths)]
+        pools.append(stream.gaussians.select(stream.members[wanted]))
+        shares.append(stream.weights[wanted])
+        for phone, position in (keys[state] for state in stream.owners[wanted]):
+            units.append(Unit(phone, position + 1, name))
+            positions.append(int((position + 0.5) * STATES_PER_PHONE / lengths[phone]))
+    return Pool(
+        Gaussians.untied(*Gaussians.join(pools).each()), tuple(units), np.concatenate(shares), np.array(positions)
+    )
+
+
+def _is_wanted(phone: str, phones: Mapping[str, int]) -> bool:
+    return is_speech(phone) or (is_silence(phone) and (phone != SHORT_PAUSE or phones[phone] > 1))

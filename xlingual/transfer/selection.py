@@ -1,0 +1,95 @@
+"""Choosing the stages of a model on speech that it was not fitted to.
+
+The measure is the log probability of the right phone for each held-out segment, among all phones in the same
+context and with the same boundaries. It follows recognition accuracy, at a fraction of its noise and cost.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from xlingual.arrays import Bools, Floats
+from xlingual.model import STATES_PER_PHONE
+from xlingual.scorer import Scorer
+from xlingual.transfer.labelled import Labelled
+from xlingual.transfer.result import Choice
+from xlingual.transfer.systems import System
+
+Stage = Callable[[System], System]
+
+FOLDS = 6
+HELD_OUT_FRAMES = 9000  # folds are added until they hold this many, so little speech is used over and over
+_MOST_HELD_OUT = 30_000
+_BLOCK = 1 << 12
+_HOPELESS = -6.0  # a phone that is plainly lost, often to a bad boundary, must not outweigh the others
+_TEMPERATURES = np.geomspace(0.05, 1.0, 14)
+
+
+def split(parts: Sequence[Labelled]) -> list[tuple[list[int], list[int]]]:
+    """For each fold, the utterances to fit on and those to hold out."""
+    sizes = np.array([len(part) for part in parts])
+    stride = max(min(FOLDS, len(parts)), int(sizes.sum() // _MOST_HELD_OUT))
+    folds: list[tuple[list[int], list[int]]] = []
+    held = 0
+    while len(parts) > 1 and len(folds) < stride and held < HELD_OUT_FRAMES:
+        chosen = list(range(len(folds), len(parts), stride))
+        folds.append(([index for index in range(len(parts)) if index % stride != len(folds)], chosen))
+        held += sizes[chosen].sum()
+    return folds
+
+
+def _segment_scores(system: System, held: Labelled) -> Floats:
+    """(segments, phones), tempered by the length of each segment since its frames are not independent."""
+    scorer, phones = Scorer(system.model), system.monophones.state_count // STATES_PER_PHONE
+    segments = np.cumsum(held.onsets) - 1
+    scores = np.zeros((segments[-1] + 1, phones))
+    for first in range(0, len(held), _BLOCK):
+        part, rows = held[first : first + _BLOCK], segments[first : first + _BLOCK]
+        states = part.states[:, None] % STATES_PER_PHONE + STATES_PER_PHONE * np.arange(phones)
+        if system.tying:
+            states = system.tying.leaves[states, part.lefts[:, None], part.rights[:, None]]
+        frames = np.take_along_axis(scorer(system.features(part.frames)), states, axis=1)
+        starts = np.flatnonzero(np.diff(rows, prepend=-1))
+        scores[rows[starts]] += np.add.reduceat(frames, starts, dtype=np.float64)
+    return scores / np.sqrt(np.bincount(segments))[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One recipe, fitted once for each fold."""
+
+    systems: Sequence[System]
+    held: Sequence[Labelled]
+    speech_phones: Bools
+
+    def then(self, stage: Stage) -> "Trial":
+        return replace(self, systems=[stage(system) for system in self.systems])
+
+    @cached_property
+    def outcome(self) -> tuple[Floats, float]:
+        """The log probability of each held-out phone, and the percentage of them that come out on top."""
+        scores = np.vstack([_segment_scores(*pair) for pair in zip(self.systems, self.held, strict=True)])
+        said = np.concatenate([held.states[held.onsets] // STATES_PER_PHONE for held in self.held])
+        trusted = np.concatenate([held.weights[held.onsets] for held in self.held]) > 0.5
+        counted = trusted & self.speech_phones[said]
+        scores, said = scores[counted], said[counted]
+        if not len(said):
+            return np.zeros(1), float("nan")
+        scores -= scores.max(axis=1, keepdims=True)
+        prior = np.log(np.bincount(said, minlength=scores.shape[1]) + 1.0)
+        best, accuracy = np.full(1, -np.inf), 0.0
+        for temperature in _TEMPERATURES:
+            tempered = temperature * scores + prior
+            logs = tempered[np.arange(len(said)), said] - np.log(np.exp(tempered).sum(axis=1))
+            logs = np.maximum(logs, _HOPELESS)
+            if logs.mean() > best.mean():
+                best, accuracy = logs, 100 * float(np.mean(tempered.argmax(axis=1) == said))
+        return best, accuracy
+
+    def against(self, earlier: "Trial", stage: str, demand: float) -> Choice:
+        """Keep the stage if its gain exceeds `demand` standard errors, which is negative for one that seldom hurts."""
+        gains = self.outcome[0] - earlier.outcome[0]
+        error = float(gains.std() / np.sqrt(len(gains)))
+        return Choice(stage, float(gains.mean()), error, self.outcome[1], bool(gains.mean() > demand * error))
