@@ -17,6 +17,7 @@ from xlingual.frontend.cepstra import COMPUTABLE
 _LINE = re.compile(r"(?:(\w+)\s*:\s*)?(\w+)\s*=\s*(\"[^\"]*\"|'[^']*'|[^\s#]+)\s*(?:#.*)?")
 _INCLUDE = re.compile(r'#include\s+"(.+)"')
 _RATES = (8000, 11025, 12000, 16000, 20000, 22050, 24000, 32000, 44100, 48000)
+_BANKS = ("fbank", "melspec")
 _LARGEST = 1e9
 _WINDOWS = ("DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW")
 
@@ -42,7 +43,7 @@ _ENERGY_OPTIONS: _Options = {
 # Settings that change the features in ways that we do not compute, with the values that change nothing.
 _UNSUPPORTED = {
     "SIMPLEDIFFS": "F", "DOUBLEFFT": "F", "V1COMPAT": "F", "WARPFREQ": "1", "CEPSCALE": "1",
-    "CMEANDIR": "", "VARSCALEDIR": "", "VARSCALEFN": "", "MATTRANFN": "", "FOURTHWINDOW": "",
+    "CMEANDIR": "", "VARSCALEDIR": "", "VARSCALEFN": "", "MATTRANFN": "", "FOURTHWINDOW": "", "HIGHDIFF": "F",
 }  # fmt: skip
 CODING_KEYS = frozenset(
     {*_OPTIONS, *_PLP_OPTIONS, *_WINDOWS, "TARGETRATE", "WINDOWSIZE", "USEHAMMING", "LOFREQ", "HIFREQ"}
@@ -117,11 +118,17 @@ class Config(dict[str, Setting]):
                 **options,
             )
 
+    def check_size(self, cepstra: Cepstra) -> None:
+        """A model's vectors imply how many statics it takes, which must be what the config makes, if it says."""
+        key, size = ("NUMCHANS", cepstra.channels) if cepstra.kind in _BANKS else ("NUMCEPS", cepstra.count)
+        if cepstra.kind in COMPUTABLE and self.typed(key, size) != size:
+            raise self[key].refuse(f"{key} is {self[key].text}, but the model takes {size}; name its config with -C")
+
     def front_end(self) -> FrontEnd:
         """The features that HCopy makes under this configuration."""
         if (kind := self.kind) is None or (cepstra := self.cepstra(kind)) is None:
             raise FormatError(self.path, "expected both TARGETKIND and TARGETRATE")
-        statics = (cepstra.channels if kind.base in ("FBANK", "MELSPEC") else cepstra.count) + kind.energies
+        statics = (cepstra.channels if kind.base.lower() in _BANKS else cepstra.count) + kind.energies
         with self._blaming_the_file():
             return front_end_for(kind, statics * kind.orders - ("N" in kind), cepstra, self.windows)
 

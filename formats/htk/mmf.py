@@ -80,6 +80,7 @@ def _gathered(
     given = definitions.input_transform
     transform, before_qualifiers = (Transform(given.matrix), given.before_qualifiers) if given else (None, False)
     front_end = front_end_for(kind, sum(widths), config.cepstra(kind), config.windows, transform, before_qualifiers)
+    config.check_size(front_end.cepstra)
 
     state_index = {state: i for i, state in enumerate(states)}
     matrix_index = {matrix: i for i, matrix in enumerate({hmm.transitions: None for hmm in hmms.values()})}

@@ -11,6 +11,7 @@ from lark import Token
 from xlingual.arrays import Floats
 from xlingual.errors import FormatError
 from xlingual.formats.htk.kind import Kind
+from xlingual.formats.htk.mmf_records import Run, read_records
 from xlingual.formats.htk.names import MAX_NAME_BYTES, STRING, unescaped
 from xlingual.formats.reading import PathLike
 
@@ -97,25 +98,28 @@ class Lexer:
 
     def _token(self, match: re.Match[bytes], previous: str) -> tuple[str, Any]:
         """The terminal of the grammar, and the numbers or the name that follow it."""
-        if match.lastgroup == "binary":
-            self.binary = True
-            return self._keyword(_KEYWORDS.get(match["binary"][0], "?"), True, previous)
-        if match.lastgroup == "text":
-            name = match["text"].decode("latin-1").upper()
-            run = len(self.data) > LARGE and self._run(name, previous)
-            return ("GAUSSIANS", run) if run else self._keyword(name, False, previous)
-        letter = (match["macro"] or b"h").decode().upper()
-        return letter, None if letter == "O" else self._string()
+        if match.lastgroup in ("macro", "old"):
+            letter = (match["macro"] or b"h").decode().upper()
+            return letter, None if letter == "O" else self._string()
+        binary = match.lastgroup == "binary"
+        self.binary |= binary
+        name = _KEYWORDS.get(match["binary"][0], "?") if binary else match["text"].decode("latin-1").upper()
+        if name in ("MIXTURE", "MEAN") and previous in ("NUMMIXES", "STATE", "S"):
+            run, end = self._run(binary, self.mixes[0] if previous == "NUMMIXES" else 1)
+            if run:
+                self.position = end
+                return "GAUSSIANS", run
+        return self._keyword(name, binary, previous)
 
-    def _run(self, name: str, previous: str) -> Any:
-        """All the plain Gaussians of a state at once, if that is what follows."""
-        if name not in ("MIXTURE", "MEAN") or previous not in ("NUMMIXES", "STATE", "S"):
-            return None
+    def _run(self, binary: bool, most: int) -> tuple[Run | None, int]:
+        """All the Gaussians of a state as one token, if they are plain and that is faster."""
+        if binary:
+            return read_records(self.data, self.start - 1, most)
+        if len(self.data) <= LARGE:
+            return None, self.position
         from xlingual.formats.htk.mmf_numbers import read_gaussians
 
-        run, end = read_gaussians(self.data, self.start - 1, self.mixes[0] if previous == "NUMMIXES" else 1)
-        self.position = end if run else self.position
-        return run
+        return read_gaussians(self.data, self.start - 1, most)
 
     def _keyword(self, name: str, binary: bool, previous: str) -> tuple[str, Any]:
         if name in _ARRAYS:

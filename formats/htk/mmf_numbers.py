@@ -5,11 +5,11 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from xlingual.arrays import Floats, Floats32, Ints
+from xlingual.arrays import Floats, Floats32
 from xlingual.compiled import compiled, inlined
+from xlingual.formats.htk.mmf_records import Run
 
 Bytes = NDArray[np.uint8]
-Run = tuple[Ints, Floats, Floats, Floats]  # component numbers, weights, means, variances
 
 _START = re.compile(rb"(<MIXTURE>[^<~]*)?<MEAN>\s*([1-9]\d{0,3})\s", re.IGNORECASE)
 _MIXTURE, _MEAN, _VARIANCE, _GCONST = (

@@ -86,8 +86,8 @@ class MmfWriter:
         yield form.keyword("VECSIZE", "h", model.dimension) + form.keyword("NULLD")
         yield f"<{kind}><{'FULLC' if model.streams[0].gaussians.full else 'DIAGC'}>\n".encode()
         if coding and coding.transform:
-            matrix = coding.transform.matrix
-            yield form.keyword("INPUTXFORM") + form.keyword("MMFIDMASK") + f" * <{kind}>\n".encode()
+            matrix, taken = coding.transform.matrix, kind.minus("DATNZ") if coding.before_qualifiers else kind
+            yield form.keyword("INPUTXFORM") + form.keyword("MMFIDMASK") + f" * <{taken}>\n".encode()
             yield form.keyword("PREQUAL") * coding.before_qualifiers + form.keyword("LINXFORM")
             yield form.linear(Linear(matrix, np.zeros(len(matrix))))
         for number, stream in enumerate(model.streams, 1):

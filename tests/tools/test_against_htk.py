@@ -132,12 +132,20 @@ def assert_aligns_as_in_hvite(cli, htk, tmp_path, model, data):
     assert_same_segments(tmp_path / "ours.mlf", tmp_path / "theirs.mlf", 5e-3)
 
 
-@pytest.mark.parametrize("streams", [2, 3])
-def test_htks_standard_splits_into_streams(cli, htk, inputs, tmp_path, streams):
+@pytest.mark.parametrize(("shape", "streams"), [("nulle", 2), ("nulle", 3), ("mono", 3)])
+def test_htks_standard_splits_into_streams(cli, htk, inputs, tmp_path, shape, streams):
     (tmp_path / "split.hed").write_text(f"SS {streams}\n")
-    htk("HHEd", "-H", MONO, "-w", tmp_path / "split.mmf", tmp_path / "split.hed", DATA / "models/phones.list")
+    htk(
+        "HHEd",
+        "-H",
+        DATA / f"models/{shape}/binary.mmf",
+        "-w",
+        tmp_path / "split.mmf",
+        tmp_path / "split.hed",
+        DATA / "models/phones.list",
+    )
     cli("convert", tmp_path / "split.mmf", tmp_path / "model")
-    assert_aligns_as_in_hvite(cli, htk, tmp_path, tmp_path / "model", inputs("mono"))
+    assert_aligns_as_in_hvite(cli, htk, tmp_path, tmp_path / "model", inputs(shape))
 
 
 @pytest.mark.parametrize("before", [False, True])

@@ -66,6 +66,13 @@ def test_configs_that_disagree_are_not_guessed_between(tmp_path):
     assert api.read_model(tmp_path, config=tmp_path / "other").front_end.cepstra.channels == 26
 
 
+def test_a_config_for_vectors_of_another_size_is_refused(tmp_path):
+    shutil.copy(BASE, tmp_path)
+    (tmp_path / "config").write_text("TARGETKIND = MFCC_0\nTARGETRATE = 100000\nNUMCEPS = 19")
+    with pytest.raises(FormatError, match="config:3: NUMCEPS is 19, but the model takes 12"):
+        api.read_model(tmp_path)
+
+
 def test_a_list_ties_logical_names_and_must_name_what_is_defined(tmp_path):
     shutil.copy(BASE, tmp_path)
     (tmp_path / "tiedlist").write_text("a\nb\nb-a+b a\n")
