@@ -25,7 +25,7 @@ class _Workspace:
         self.rows, self.columns = rows, columns
         self.places = np.tile(np.arange(0, 256 * columns, 256, dtype="<i8"), (rows, 1))
         self.low_bytes = self.places.view(_BYTE)[:, ::8]
-        self.tables = np.empty((columns, 256), np.float32)
+        self.knots, self.tables = np.empty((columns, 4), np.float32), np.empty((columns, 256), np.float32)
         self.scale, self.shift = np.zeros((), np.float32), np.zeros((), np.float32)
 
 
@@ -62,7 +62,8 @@ def expanded(data: Any, start: int, lowest: float, span: float, rows: int, colum
         space = _Workspace(rows, columns)
         _kept.space = space if rows * columns < 1 << 20 else _kept.space
     space.low_bytes[:rows] = np.ndarray((rows, columns), _BYTE, data, start + 8 * columns, (1, rows))
-    knots = np.ndarray((columns, 4), _SHORT, data, start).astype(np.float32)
+    knots = space.knots
+    knots[...] = np.ndarray((columns, 4), _SHORT, data, start)
     space.scale[()], space.shift[()] = span / 65535, lowest
     knots *= space.scale
     knots += space.shift

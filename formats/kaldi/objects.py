@@ -16,7 +16,7 @@ Posterior = Sequence[Sequence[tuple[int, float]]]  # for each frame, pairs of an
 Value = Any  # an array, or a Posterior
 Holds = Literal["matrix", "vector", "integer", "integers", "posterior"]
 
-USUAL = rb"(?s:\0B(?:FM (?P<plain>.{10})|CM (?P<compressed>.{16})))"
+USUAL = rb"(?s:\0B(?:FM (.{10})|CM (.{16})))"
 _SHAPE = struct.Struct("<bibi")
 _FLOATS: dict[bytes, np.dtype[Any]] = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
 
@@ -57,17 +57,16 @@ def _read_plain(reader: Reader, token: bytes, header: bytes) -> NDArray[Any]:
     return reader.array(rows * columns, _FLOATS[token[:1]], (rows, columns))
 
 
-def read_usual(reader: Reader, start: re.Match[bytes]) -> NDArray[Any]:
-    """The short cut for features: the matrix whose start the caller has seen ahead, with the pattern USUAL."""
-    end = start.end()
-    if header := start["plain"]:
+def read_usual(reader: Reader, end: int, plain: bytes | None, packed: bytes) -> NDArray[Any]:
+    """The short cut for features: a matrix whose start the caller has seen ahead, up to `end`, as USUAL's groups."""
+    if plain:
         reader.take(end)
-        return _read_plain(reader, b"FM", header)
-    lowest, span, rows, columns = HEADER.unpack(start["compressed"])
-    if 0 < rows < 1 << 14 and 0 < columns < 1 << 10 and -1e30 < lowest < 1e30 and 0 < span < 1e30:
+        return _read_plain(reader, b"FM", plain)
+    lowest, span, rows, columns = HEADER.unpack(packed)
+    if 0 < rows < 1 << 14 and 0 < columns < 1 << 10 and -1e30 < lowest < 1e30 and 0.0 < span < 1e30:
         return expanded(reader.take(end + (8 + rows) * columns), end, lowest, span, rows, columns)
     reader.take(end)
-    return read_compressed(reader, b"CM", start["compressed"])
+    return read_compressed(reader, b"CM", packed)
 
 
 def _read_cells(reader: Reader, holds: Holds | None) -> tuple[Holds, Value]:

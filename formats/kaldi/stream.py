@@ -21,7 +21,7 @@ from xlingual.formats.writing import new_file
 BINARY = b"\0B"
 MAX_WORD = 4096
 MAX_LINE = 1 << 28
-_BUFFER = 1 << 15  # a larger one saves system calls, but each look ahead copies it
+_BUFFER = 1 << 14  # a larger one saves system calls, but each look ahead copies it
 _TRUSTED = 1 << 24  # bytes that we allocate on a header's word; more must first arrive
 _WORD = re.compile(rb"\s*(\S+)(\s)")
 _BOM = b"\xef\xbb\xbf"

@@ -22,9 +22,9 @@ from xlingual.formats.writing import check_output
 
 _SPECIFIER = re.compile(r"((?:\w+,)*(?:ark|scp)(?:,\w+)*):(.*)", re.DOTALL)
 _OPTIONS = {"ark", "scp", "t", "b", "f", "nf", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg"}
-_PLAIN_LINE = re.compile(r"([^ \t]+) ([^ \t:|]+):([0-9]{1,18})")
+_PLAIN_LINE = re.compile(r"([^ \t]++) ([^ \t:|]++):([0-9]{1,18})")
 _PLACE = re.compile(r"(.+?)(?::([0-9]{1,18}))?(?:\[([^\[\]]*)\])?")
-_USUAL_OBJECT, _USUAL_ENTRY = re.compile(USUAL), re.compile(rb"([!-~]+) " + USUAL)
+_USUAL_OBJECT, _USUAL_ENTRY = re.compile(USUAL), re.compile(rb"([!-~]++) " + USUAL)
 _RANGE = re.compile(r"([0-9]{1,10}):([0-9]{1,10})|:")
 _ROWS_OVER = 3  # Kaldi lets a range of rows overshoot so far, since segment times are rounded
 
@@ -85,7 +85,7 @@ class Entry(NamedTuple):
         if self.offset:
             reader.at = reader.file.seek(self.offset)
         if holds == "matrix" and (start := _USUAL_OBJECT.match(reader.file.peek(1))):
-            kind, value = holds, read_usual(reader, start)
+            kind, value = holds, read_usual(reader, start.end(), start[1], start[2])
         else:
             reader.begin()
             kind, value = read_object(reader, holds)
@@ -160,7 +160,8 @@ def archived(reader: Reader, holds: Holds | None = None) -> Iterator[tuple[str, 
     peek, usual = reader.file.peek, _USUAL_ENTRY.match
     while True:
         while holds == "matrix" and (start := usual(peek(1))):
-            yield start[1].decode(), reader.at + start.end(1) + 1, read_usual(reader, start)
+            key, plain, packed = start.groups()
+            yield key.decode(), reader.at + len(key) + 1, read_usual(reader, start.end(), plain, packed)
         if not (word := reader.word()):
             return
         if min(word) < 32:
