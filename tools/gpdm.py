@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import click
@@ -26,7 +27,7 @@ from xlingual.gpdm import Calibrated, Examples, Recipe, Scored
 from xlingual.gpdm.labelling import columns_for
 from xlingual.gpdm.paper import KERNELS
 from xlingual.gpdm.recipe import METHODS
-from xlingual.gpdm.rescoring import FEW_EXAMPLES, TRUST, WEIGHT, Rescorer
+from xlingual.gpdm.rescoring import FEW_EXAMPLES, GAUGED, MAX_WEIGHT, WEIGHT, Rescorer
 from xlingual.gpdm.segments import NO_PHONE, SHORT, alignment_of, class_of, columns_of
 from xlingual.gpdm.trigram import Trigram
 from xlingual.phones import is_speech
@@ -35,10 +36,11 @@ from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.gpdm_posteriors import PosteriorOutput, ScorerLike, as_scorer
 from xlingual.tools.inputs import AlignmentsLike, DataLike, LexiconLike, as_alignments, as_corpus, as_front_end
-from xlingual.tools.outcome import Outcome
+from xlingual.tools.outcome import Outcome, Writer
 from xlingual.tools.running import command_line, job, logger
 
 OutputLike = PathLike | AlignmentOutput | PosteriorOutput | None
+Judged = Iterator[tuple[Utterance, Scored]]
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,16 @@ class Labelling(Outcome[Scored]):
     def agreement(self) -> float:
         """In percent. Against true labels, this is the accuracy of classification."""
         return 100 * self.agreed / max(self.segments, 1)
+
+    def decided(self, judged: Judged, decide: Callable[[Scored], Scored], keep_labels: bool = False) -> Judged:
+        """Decide each utterance, and count."""
+        for utterance, given in judged:
+            decided = decide(given)
+            before, after = given.tier("phone").labels, decided.tier("phone").labels
+            self.segments += len(given.judged)
+            self.agreed += sum(class_of(before[row]) == class_of(after[row]) for row in given.judged.tolist())
+            self.short += int(np.sum((given.stops - given.firsts)[given.judged] < SHORT))
+            yield utterance, given if keep_labels else decided
 
     def __str__(self) -> str:
         short = f"; {self.short} have under {SHORT} frames, and are less sure" if self.short else ""
@@ -116,8 +128,8 @@ def gpdm_classify(
     With `keep_labels`, the confidence is that of the phone which the alignment names.
     """
     scorer, corpus = as_scorer(model), as_corpus(data)
-    alignments = _alignments(alignment, corpus, scorer)
-    return _label(Labelling("classified", corpus), scorer, corpus, alignments, Scored.classified, out, keep_labels)
+    judged, result = _judged(scorer, corpus, _alignments(alignment, corpus, scorer)), Labelling("classified", corpus)
+    return result.gather(result.decided(judged, Scored.classified, keep_labels), _writer(out, scorer, corpus))
 
 
 @job
@@ -130,28 +142,38 @@ def gpdm_rescore(
     lm_text: PathLike | Iterable[Sequence[str]] | None = None,
     lm_order: int = 3,
     weight: float = WEIGHT,
-    trust: float = TRUST,
+    trust: float | None = None,
     tune_on: DataLike | None = None,
     tune_hyp: AlignmentsLike | None = None,
     lexicon: LexiconLike = None,
 ) -> Labelling:
     """Relabel the segments of a recognition, under a trigram of `lm_text` or of the scorer's training speech.
 
-    `tune_hyp` is the same recogniser's output for the transcribed speech `tune_on`, on which to pick `weight`
-    and `trust`; the lexicon is for its words.
+    Without a `trust` in the recogniser, it is gauged from the first utterances. It is better picked, with `weight`,
+    on the transcribed speech `tune_on` and its recognition `tune_hyp`; the lexicon is for the words of that speech.
     """
     scorer, corpus = as_scorer(model), as_corpus(data, lexicon)
     heard = _alignments(hyp, corpus, scorer)
     if (tune_on is None) != (tune_hyp is None):
         raise XlingualError("give --tune-on and --tune-hyp together: transcribed speech, and what was recognised in it")
+    if not (0 <= weight <= MAX_WEIGHT and (trust or 0) >= 0 and lm_order in (1, 2, 3)):
+        raise XlingualError(f"expected a weight from 0 to {MAX_WEIGHT}, a trust of 0 or more, and an order up to 3")
     rescorer = Rescorer.of(scorer, None if lm_text is None else _trigram(scorer, lm_text), lm_order)
-    rescorer, result = replace(rescorer, trust=trust, weight=weight), Labelling("rescored", corpus)
+    rescorer, result = replace(rescorer, weight=weight), Labelling("rescored", corpus)
+    write, judged = _writer(out, scorer, corpus), _judged(scorer, corpus, heard)
     if tune_on is not None and tune_hyp is not None:
         rescorer, errors = rescorer.tuned(_tuning_speech(scorer, tune_on, tune_hyp, corpus))
         result.notes.append(f"{errors.accuracy:.2f}% on the tuning speech")
+    elif trust is None:
+        first = list(islice(judged, GAUGED))
+        rescorer, judged = rescorer.gauged([scored for _, scored in first]), chain(first, judged)
+        if rescorer.trust == np.inf:
+            logger.warning("nothing shows that the scorer can better this recognition, so its labels stay; see --trust")
+    else:
+        rescorer = replace(rescorer, trust=trust)
     result.rescorer = rescorer
     result.notes.append(f"weight {rescorer.weight:g}, trust {rescorer.trust:g}")
-    return _label(result, scorer, corpus, heard, rescorer, out)
+    return result.gather(result.decided(judged, rescorer), write)
 
 
 def _alignments(given: AlignmentsLike, corpus: Corpus, scorer: SegmentScorer | None = None) -> dict[str, Alignment]:
@@ -196,43 +218,26 @@ def _tuning_speech(
     from xlingual.tuning import reference_phones
 
     corpus = _transcribed(data, main)
-    heard = _alignments(hyp, corpus)
-
-    def judge(utterance: Utterance, frames: Frames) -> tuple[Scored, list[str]]:
-        return Scored.of(scorer, alignment_of(utterance, heard), frames), reference_phones(utterance, corpus.lexicon)
-
-    pairs = [pair for _, pair in Speech(corpus, scorer.front_end).map(judge, "tuning")]
+    judged = _judged(scorer, corpus, _alignments(hyp, corpus))
+    pairs = [(scored, reference_phones(u, corpus.lexicon)) for u, scored in judged if u.words is not None]
     _check_phones((label for _, reference in pairs for label in reference), scorer, "--tune-on", required=True)
     return pairs
 
 
-def _label(
-    result: Labelling,
-    scorer: SegmentScorer,
-    corpus: Corpus,
-    alignments: Mapping[str, Alignment],
-    decide: Callable[[Scored], Scored],
-    out: OutputLike,
-    keep_labels: bool = False,
-) -> Labelling:
-    def judge(utterance: Utterance, frames: Frames) -> tuple[Scored, Scored]:
-        given = Scored.of(scorer, alignment_of(utterance, alignments), frames)
-        return given, decide(given)
+def _judged(scorer: SegmentScorer, corpus: Corpus, alignments: Mapping[str, Alignment]) -> Judged:
+    def judge(utterance: Utterance, frames: Frames) -> Scored:
+        return Scored.of(scorer, alignment_of(utterance, alignments), frames)
 
-    def counted() -> Iterator[tuple[Utterance, Scored]]:
-        for utterance, (given, decided) in Speech(corpus, scorer.front_end).map(judge, "scoring"):
-            before, after = given.tier("phone").labels, decided.tier("phone").labels
-            result.segments += len(given.judged)
-            result.agreed += sum(class_of(before[row]) == class_of(after[row]) for row in given.judged.tolist())
-            result.short += int(np.sum((given.stops - given.firsts)[given.judged] < SHORT))
-            yield utterance, given if keep_labels else decided
+    return Speech(corpus, scorer.front_end).map(judge, "scoring")
 
+
+def _writer(out: OutputLike, scorer: SegmentScorer, corpus: Corpus) -> Writer[Scored] | None:
     if isinstance(out, str | os.PathLike) and format_by_name(out) == "kaldi":
         out = PosteriorOutput(out)
     if isinstance(out, PosteriorOutput):
-        return result.gather(counted(), partial(out.write, columns=columns_for(scorer)))
+        return out.writer(columns_for(scorer))
     output = AlignmentOutput.of(out)
-    return result.gather(counted(), partial(output.write, corpus=corpus) if output else None)
+    return partial(output.write, corpus=corpus) if output else None
 
 
 def _output(
@@ -302,8 +307,8 @@ def _classify(**arguments: Any) -> object:
 @_labels_out
 @click.option("--lm-text", metavar="FILE", help="Lines of `id phone ...`.  [default: the scorer's training speech]")
 @click.option("--lm-order", type=click.IntRange(1, 3), default=3, show_default=True)
-@click.option("--weight", type=click.FloatRange(0, 5), default=WEIGHT, show_default=True, help="Of the trigram.")
-@click.option("--trust", type=click.FloatRange(0), default=TRUST, show_default=True, help="Nats for each label kept.")
+@click.option("--weight", type=float, default=WEIGHT, show_default=True, help="Of the trigram.")
+@click.option("--trust", type=float, help="Nats for each label kept.  [default: gauged]")
 @click.option("--tune-on", metavar="DIR", help="Transcribed speech on which to pick weight and trust.")
 @click.option("--tune-hyp", metavar="PATH", help="The same recogniser's output for that speech.")
 def _rescore(**arguments: Any) -> object:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from xlingual.gpdm.labelling import Scored, soft_confusion
 from xlingual.gpdm.segments import NO_PHONE, alignment_of, columns_of
 from xlingual.plugins import SegmentScorer
 from xlingual.speech import Speech
+from xlingual.tools.outcome import Writer
 from xlingual.transfer.targets import target_tier
 
 ScorerLike = PathLike | SegmentScorer
@@ -47,8 +49,8 @@ class PosteriorOutput:
     symbols: PathLike | None = None
     symbols_out: PathLike | None = None
 
-    def write(self, results: Iterable[tuple[str, Scored]], columns: Sequence[str]) -> None:
-        """Everything is checked before the first of `results` is taken."""
+    def writer(self, columns: Sequence[str]) -> Writer[Scored]:
+        """Everything is checked now, before any long work."""
         table = _phone_ids(self.symbols) if self.symbols else dict(enumerate(columns, 1))
         backwards = list(table)[::-1]
         rows = columns_of(columns, [table[id_] for id_ in backwards]).tolist()
@@ -58,6 +60,9 @@ class PosteriorOutput:
         check_table_output(self.specifier)
         if self.symbols_out:
             check_output(self.symbols_out, folder=False)
+        return partial(self._write, columns, ids)
+
+    def _write(self, columns: Sequence[str], ids: Sequence[int], results: Iterable[tuple[str, Scored]]) -> None:
         write_table(self.specifier, ((key, _by_frame(scored, ids)) for key, scored in results))
         if self.symbols_out:
             names = {id_: "_".join(phone.split()) for id_, phone in zip(ids, columns, strict=True)}

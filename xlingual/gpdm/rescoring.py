@@ -16,8 +16,9 @@ from xlingual.gpdm.trigram import Trigram
 from xlingual.phones import is_speech
 from xlingual.plugins import SegmentScorer
 
-TRUST = 1.0
-WEIGHT = 0.6
+WARY_TRUST, LEAST_TRUST = 3.0, 0.7
+GAUGED = 300  # utterances
+WEIGHT, MAX_WEIGHT = 0.6, 5
 _TRUSTS, _WEIGHTS = (0.0, 0.5, 1.0, 1.5, 2.5, 4.0, np.inf), (0.0, 0.3, 0.6, 0.9)
 _CANDIDATES = 6  # for a segment
 FEW_EXAMPLES = 5  # a scorer that saw fewer of a phone cannot overrule a recogniser on it
@@ -31,7 +32,7 @@ class Rescorer:
     log_priors: Floats
     open_columns: Ints  # the phones that may replace each other
     trigram: Trigram | None = None
-    trust: float = TRUST
+    trust: float = WARY_TRUST
     weight: float = WEIGHT
 
     @classmethod
@@ -58,12 +59,32 @@ class Rescorer:
             scores -= self.weight * self.log_priors[candidates]  # the trigram takes the place of the prior
         shares = np.exp(scores - scores.max(axis=1, keepdims=True))
         if self.trigram:
-            chain = np.pad(candidates, ((2, 1), (0, 0)), constant_values=NO_PHONE)
-            steps = chain[:-2, :, None, None], chain[1:-1, None, :, None], chain[2:, None, None, :]
-            shares = _marginals(self.trigram.probabilities(*steps) ** self.weight, shares)
+            shares = _marginals(self.trigram.probabilities(*_steps(candidates)) ** self.weight, shares)
         posteriors = np.zeros((len(rows), len(scored.columns)))
         np.put_along_axis(posteriors, candidates, shares / shares.sum(axis=1, keepdims=True), axis=1)
         return scored.relabelled(rows, posteriors)
+
+    def gauged(self, recognitions: Sequence[Scored]) -> "Rescorer":
+        """With the trust that a recogniser deserves, judged without references: it may know more than the scorer.
+
+        A trial relabels under the bigram alone. What the trigram knows beyond the bigram is then a referee that
+        neither side has heard. The more surely it prefers the new labels, the lower the trust.
+        """
+        if self.trigram is None:
+            return self
+        trigram, bigram = replace(self.trigram, order=3), replace(self.trigram, order=2)
+        trial = replace(self, trigram=bigram, trust=0.0, weight=WEIGHT)
+
+        def verdict(scored: Scored) -> float:
+            heard = columns_of(scored.tier("phone").labels, scored.columns)
+            steps = _steps(heard[np.isin(heard, self.open_columns), None])
+            return float(np.log(trigram.probabilities(*steps) / bigram.probabilities(*steps)).sum())
+
+        gains = np.array([verdict(trial(scored)) - verdict(scored) for scored in recognitions])
+        if gains.sum() <= 0:
+            return replace(self, trust=np.inf)
+        standard_errors = float(gains.sum() / np.linalg.norm(gains))
+        return replace(self, trust=round(max(WARY_TRUST - standard_errors, LEAST_TRUST), 1))
 
     def tuned(self, recognitions: Sequence[tuple[Scored, Sequence[str]]]) -> tuple["Rescorer", Errors]:
         """The trust and weight that best turn recognitions into their references. To change nothing is a choice."""
@@ -75,6 +96,12 @@ class Rescorer:
         grid = product(reversed(_TRUSTS), _WEIGHTS if self.trigram else [self.weight])
         trials = [replace(self, trust=trust, weight=weight) for trust, weight in grid]
         return max(((trial, errors(trial)) for trial in trials), key=lambda pair: pair[1].accuracy)
+
+
+def _steps(candidates: Ints) -> tuple[Ints, Ints, Ints]:
+    """All the trigrams through (segments, candidates), and on to the end."""
+    chain = np.pad(candidates, ((2, 1), (0, 0)), constant_values=NO_PHONE)
+    return chain[:-2, :, None, None], chain[1:-1, None, :, None], chain[2:, None, None, :]
 
 
 @compiled

@@ -15,7 +15,6 @@ from xlingual.gpdm.summary import expand
 from xlingual.workers import parallel_map
 
 _CLUSTERING_ROUNDS = 8
-_EM_ROUNDS = 1  # more fit the training speech, and no other
 _POOLED_WORTH = 200  # segments
 _POOLED_SHARE = 0.8  # a component is narrower than its phone
 _MIN_LENGTH_VARIANCE = 0.01
@@ -35,12 +34,13 @@ class Sizing:
     shrinkage: float = 50.0
     bags: int = 2
     correlation: float = 1.0
+    em_rounds: int = 0  # after k-means; an average of several mixtures gains nothing from them
 
     @classmethod
     def of(cls, examples: Examples, fast: bool = False) -> "Sizing":
         """Less speech wants smaller components and weaker correlations. `plenty` rises from 50 to 800 a phone."""
         plenty = float(np.clip(np.log(len(examples) / len(examples.phones) / 50) / np.log(16), 0, 1))
-        sizing = cls((3,), most=16, bags=1) if fast else cls()
+        sizing = cls((3,), most=16, bags=1, em_rounds=2) if fast else cls()
         return replace(sizing, per=8 + 12 * plenty, shrinkage=50 + 50 * plenty, correlation=0.7 + 0.3 * plenty)
 
 
@@ -70,7 +70,7 @@ def _fit_phone(pooled: _Pooled, sizing: Sizing, group: tuple[Floats32, Floats]) 
     points = np.column_stack([*(summaries.transpose(1, 0, 2) @ whitening), log_lengths / pooled.length_variance**0.5])
     shares = _clusters((points - points.mean(axis=0)).astype(np.float32), bags, size)
     terms = expand(summaries, log_lengths)
-    for remaining in range(_EM_ROUNDS, -1, -1):
+    for remaining in range(sizing.em_rounds, -1, -1):
         statistics = (shares.reshape(len(terms), -1).T @ terms).reshape(bags, size, -1)
         natural = np.concatenate([_maximise(bag.astype(np.float64), pooled, sizing) for bag in statistics])
         if remaining:
