@@ -94,6 +94,10 @@ def kaldi_cepstra(given: dict[str, Any]) -> Cepstra:
     if not rate or not -rate / 2 < high <= rate / 2:
         raise XlingualError(f"an upper band edge of {high:g} Hz does not fit a sample rate of {rate:g} Hz")
     banks = "use-log-fbank" in options
+    if not banks and options["num-ceps"] > options["num-mel-bins"]:
+        raise XlingualError(f"{options['num-mel-bins']} mel bins cannot give {options['num-ceps']} cepstra")
+    if (lifter := options["cepstral-lifter"]) and not 1 <= lifter <= 1000:
+        raise XlingualError(f"the lifter must be 0, or from 1 to 1000, not {lifter:g}")
     return Cepstra(
         kind="mfcc" if not banks else "fbank" if options["use-log-fbank"] else "melspec",
         recipe="kaldi",
@@ -110,7 +114,7 @@ def kaldi_cepstra(given: dict[str, Any]) -> Cepstra:
         low=options["low-freq"],
         high=high if high > 0 else rate / 2 + high if high else None,
         count=options["num-ceps"] - 1,
-        lifter=options["cepstral-lifter"],
+        lifter=lifter,
         c0=not (energy or banks),
         zeroth_first=not options["htk-compat"],
         energy=energy,
@@ -162,7 +166,7 @@ def mfcc_options(cepstra: Cepstra) -> dict[str, Any] | None:
         "raw-energy": cepstra.raw_energy,
         "htk-compat": not cepstra.zeroth_first,
     }
-    if cepstra.recipe != "kaldi" or cepstra.kind != "mfcc":
+    if cepstra.recipe != "kaldi" or cepstra.kind != "mfcc" or cepstra.count >= cepstra.channels:
         return None
     same = replace(kaldi_cepstra(options), window=cepstra.window, shift=cepstra.shift, low=cepstra.low) == cepstra
     return options if same else None

@@ -1,6 +1,5 @@
 """What a table holds under one key: a matrix, a vector, integers or a posterior."""
 
-import re
 import struct
 from collections.abc import Sequence
 from typing import Any, Literal

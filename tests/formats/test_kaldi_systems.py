@@ -92,7 +92,10 @@ def test_segments_and_variance_normalisation_are_kaldis(kaldi_reference, audio, 
     assert gap(features(front_end, audio), kaldi_reference / "feats/mfcc_segments.ark") < 2e-3
 
 
-@pytest.mark.parametrize("line", ["--vtln-warp=0.9", "--window-type=blackman", "--num-cepz=3", "--dither=much"])
+@pytest.mark.parametrize(
+    "line",
+    ["--vtln-warp=0.9", "--window-type=blackman", "--num-cepz=3", "--dither=much", "--dither=1e300", "--num-ceps=40"],
+)
 def test_options_that_we_cannot_honour_are_refused(tmp_path, line):
     (tmp_path / "mfcc.conf").write_text(line)
     with pytest.raises(FormatError, match=r"mfcc\.conf"):

@@ -23,6 +23,7 @@ with atheris.instrument_imports(include=["xlingual"], exclude=["xlingual.scorer"
     from xlingual.formats import mfa
     from xlingual.formats.alignments import read_alignments, write_alignments
     from xlingual.formats.corpus import read_corpus
+    from xlingual.formats.kaldi.config import mfcc_options, option_text
     from xlingual.formats.kaldi.lang import read_lang
     from xlingual.formats.kaldi.tables import read_table, write_table
     from xlingual.formats.models import read_front_end, read_model, write_model
@@ -72,6 +73,7 @@ def lay_out(root):
     write_table(f"ark,scp:{root}/data/x.ark,{root}/data/feats.scp", matrices)
     (root / "data/feats.scp").write_text("a x.ark:2[0:3,1:1]\nb x.ark:2[:]\nc x.ark:2\n")
     (root / "data/segments").write_text("a r 0 1\nb r 1.5 -1\n")
+    (root / "full.conf").write_text("\n".join(option_text(*pair) for pair in mfcc_options(front_end.cepstra).items()))
     (root / "short").write_text(SHORT_TEXTGRID)
 
 
@@ -79,6 +81,11 @@ def through_scp(root):
     # Only files inside the scratch folder may be named.
     if b"/" not in (data := (root / "data/feats.scp").read_bytes()) and b"\\" not in data and b"\x1f\x8b" not in data:
         list(read_table(root / "data/feats.scp"))
+
+
+def through_conf(root):
+    cepstra = read_front_end(root / "exp/conf/mfcc.conf").cepstra
+    cepstra(np.arange(900, dtype="f4") % 50, cepstra.sample_rate)
 
 
 def through_textgrid(root):
@@ -98,7 +105,7 @@ PARSERS = {
     "options": ("exp/splice_opts", lambda root: read_model(root / "exp")),
     "symbols": ("text/phones.txt", lambda root: read_model(root / "text")),
     "topo": ("exp/topo", lambda root: read_lang(root / "exp")),
-    "conf": ("exp/conf/mfcc.conf", lambda root: read_front_end(root / "exp/conf/mfcc.conf").clock),
+    "conf": ("exp/conf/mfcc.conf", through_conf, "full.conf"),
     "ali": ("ali.ark", lambda root: read_alignments(root / "ali.ark", model=root / "exp"), "ali/ali.1.gz"),
     "textgrid": ("u.TextGrid", through_textgrid, "short"),
     "mfa-zip": ("model.zip", lambda root: read_model(root / "model.zip")),

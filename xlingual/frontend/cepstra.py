@@ -61,6 +61,14 @@ class Cepstra:
             "number of channels": (self.channels, 1, 1000),
             "number of coefficients": (self.count, 1, 1000 if self.kind in COMPUTABLE else 32767),
             "LPC order": (self.lpc_order, 1, 1000),
+            "samples of a window times the channels": (
+                self.window * (self.sample_rate or 0) * self.channels,
+                0,
+                1 << 23,
+            ),
+            "pre-emphasis": (self.preemphasis, -1, 1),
+            "dither": (self.dither, 0, 32768),
+            "energy floor": (self.energy_floor, 0, 1e30),
             "lower band edge": (self.low or 0, 0, (self.high or (self.sample_rate or 384000) / 2) - 1),
         }
         for name, (value, lowest, highest) in limits.items():
