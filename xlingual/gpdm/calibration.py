@@ -19,9 +19,10 @@ Trainer = Callable[[Examples], SegmentScorer]
 HELD_OUT = 2000  # segments; a handful of weights needs no more
 _REHEARSED = 8000  # segments, at most, for the models that score the held-out ones
 _FOLDS, _RUNS = 5, 40
-_SHORT_EXAMPLES = 300
+_SHORT_EXAMPLES = 600
 _FLOOR = -1000.0  # below the best phone's score
 _DURATION_WORTH = 5  # segments
+_LEEWAY = 4.0  # the deviation of a weight, in typical values
 _BATCH = 256
 
 
@@ -33,7 +34,7 @@ def log_softmax(scores: Floats) -> Floats:
 def fit_weights(terms: Floats, truth: Ints, typical: Floats) -> Floats:
     """Minimise the cross-entropy of `softmax(terms @ weights)`; `terms` is (segments, phones, weights).
 
-    Each weight has a Gaussian prior whose mean and deviation are its `typical` value, so little data does no harm.
+    Each weight has a wide Gaussian prior around its `typical` value, which keeps it finite on data without errors.
     """
     from scipy.optimize import minimize
 
@@ -43,8 +44,8 @@ def fit_weights(terms: Floats, truth: Ints, typical: Floats) -> Floats:
         log_posteriors = log_softmax((flat @ factors).reshape(terms.shape[:2]))
         excess = np.exp(log_posteriors)
         excess[rows, truth] -= 1
-        prior = factors - 1
-        return float(prior @ prior / 2 - log_posteriors[rows, truth].sum()), prior + excess.ravel() @ flat
+        pull = (factors - 1) / _LEEWAY**2
+        return float(pull @ (factors - 1) / 2 - log_posteriors[rows, truth].sum()), pull + excess.ravel() @ flat
 
     return typical * minimize(cost, np.ones(len(typical)), jac=True, method="L-BFGS-B").x
 
@@ -116,7 +117,7 @@ class Calibrated(Stored):
     def _trials(self, held: Examples) -> _Trials:
         """Where short segments are scarce, the middles of longer ones stand in for them."""
         lacking = max(_SHORT_EXAMPLES - int((lengths_of(held.segments) < SHORT).sum()), 0)
-        rows = evenly(len(held), min(lacking, len(held) // 5)).tolist()
+        rows = evenly(len(held), min(lacking, len(held) // 3)).tolist()
         middles = [held.segments[row][(len(held.segments[row]) - 1) // 2 :][: 1 + i % 2] for i, row in enumerate(rows)]
         segments = [*held.segments, *middles]
         batches = [segments[first : first + _BATCH] for first in range(0, len(segments), _BATCH)]

@@ -20,6 +20,8 @@ WARY_TRUST, LEAST_TRUST = 3.0, 0.7
 GAUGED = 300  # utterances
 WEIGHT, MAX_WEIGHT = 0.6, 5
 _TRUSTS, _WEIGHTS = (0.0, 0.5, 1.0, 1.5, 2.5, 4.0, np.inf), (0.0, 0.3, 0.6, 0.9)
+_DISSENT = (0.65, 0.8)  # over which trust rises from least to wary; beyond it, no label changes
+_CONVINCING = 1.5  # standard errors
 _CANDIDATES = 6  # for a segment
 FEW_EXAMPLES = 5  # a scorer that saw fewer of a phone cannot overrule a recogniser on it
 _LEAST = 1e-30
@@ -46,12 +48,11 @@ class Rescorer:
         return cls(log_priors, np.flatnonzero(usable), trigram and replace(trigram, order=order))
 
     def __call__(self, scored: Scored) -> Scored:
-        heard = columns_of(scored.tier("phone").labels, scored.columns)
-        rows = np.flatnonzero(np.isin(heard, self.open_columns))
+        rows, heard = self._heard(scored)
         if not len(rows) or self.trust == np.inf:
             return replace(scored, words=None)
         scores = np.log(scored.posteriors[np.ix_(rows, self.open_columns)] + _LEAST)
-        kept = self.open_columns == heard[rows, None]
+        kept = self.open_columns == heard[:, None]
         ranks = np.argsort(np.where(kept, -np.inf, -scores), axis=1, kind="stable")[:, :_CANDIDATES]
         candidates, scores = self.open_columns[ranks], np.take_along_axis(scores, ranks, axis=1)
         scores[:, 0] += self.trust
@@ -65,26 +66,48 @@ class Rescorer:
         return scored.relabelled(rows, posteriors)
 
     def gauged(self, recognitions: Sequence[Scored]) -> "Rescorer":
-        """With the trust that a recogniser deserves, judged without references: it may know more than the scorer.
+        """With the trust that a recogniser deserves, judged without references: it may know more than the scorer."""
+        dissent = self._dissent(recognitions)
+        trust = np.interp(dissent, _DISSENT, [LEAST_TRUST, WARY_TRUST], right=np.inf)
+        if (verdict := self._verdict(recognitions)) > _CONVINCING:
+            trust = min(trust, max(WARY_TRUST - verdict, LEAST_TRUST))
+        return replace(self, trust=round(float(trust), 1))
 
-        A trial relabels under the bigram alone. What the trigram knows beyond the bigram is then a referee that
-        neither side has heard. The more surely it prefers the new labels, the lower the trust.
+    def _heard(self, scored: Scored) -> tuple[Ints, Ints]:
+        """The segments that may be relabelled, and their phones."""
+        heard = columns_of(scored.tier("phone").labels, scored.columns)
+        rows = np.flatnonzero(np.isin(heard, self.open_columns))
+        return rows, heard[rows]
+
+    def _dissent(self, recognitions: Sequence[Scored]) -> float:
+        """How often the recogniser contradicts the scorer, over how often the scorer expects to be wrong.
+
+        A perfect recogniser would reach 1, and so may a poor one. Far below 1, it shares most of the scorer's
+        mistakes, and cannot know much more. A standard error is added, so that little speech changes little.
+        """
+        contradicted = expected = 0.0
+        for scored in recognitions:
+            rows, heard = self._heard(scored)
+            contradicted += np.sum(scored.posteriors[rows].argmax(axis=1) != heard)
+            expected += np.sum(1 - scored.posteriors[rows].max(axis=1))
+        return float((contradicted + np.sqrt(expected) + _LEAST) / (expected + _LEAST))
+
+    def _verdict(self, recognitions: Sequence[Scored]) -> float:
+        """By how many standard errors relabelling makes the phone strings more like the language.
+
+        The trial uses the bigram alone. What the trigram knows beyond it is a referee that the trial has not heard.
         """
         if self.trigram is None:
-            return self
+            return 0.0
         trigram, bigram = replace(self.trigram, order=3), replace(self.trigram, order=2)
         trial = replace(self, trigram=bigram, trust=0.0, weight=WEIGHT)
 
-        def verdict(scored: Scored) -> float:
-            heard = columns_of(scored.tier("phone").labels, scored.columns)
-            steps = _steps(heard[np.isin(heard, self.open_columns), None])
+        def likeness(scored: Scored) -> float:
+            steps = _steps(self._heard(scored)[1][:, None])
             return float(np.log(trigram.probabilities(*steps) / bigram.probabilities(*steps)).sum())
 
-        gains = np.array([verdict(trial(scored)) - verdict(scored) for scored in recognitions])
-        if gains.sum() <= 0:
-            return replace(self, trust=np.inf)
-        standard_errors = float(gains.sum() / np.linalg.norm(gains))
-        return replace(self, trust=round(max(WARY_TRUST - standard_errors, LEAST_TRUST), 1))
+        gains = np.array([likeness(trial(scored)) - likeness(scored) for scored in recognitions])
+        return float(gains.sum() / (np.linalg.norm(gains) + _LEAST))
 
     def tuned(self, recognitions: Sequence[tuple[Scored, Sequence[str]]]) -> tuple["Rescorer", Errors]:
         """The trust and weight that best turn recognitions into their references. To change nothing is a choice."""
