@@ -18,6 +18,7 @@ COMMANDS = {
     "adapt": "Adapt a model to new speech.",
     "reduce": "Merge Gaussians to a budget, by least loss.",
     "features": "Compute features from audio.",
+    "likelihoods": "Write the log-likelihood of each state at each frame.",
     "info": "Describe a model, a corpus or any other file.",
     "convert": "Convert a model, features or alignments to another format.",
     "confuse": "Count the overlaps between target units and source units.",

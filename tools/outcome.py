@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 from xlingual.corpus import Corpus, Utterance
 
 Result = TypeVar("Result")
-Writer = Callable[[Iterable[tuple[str, Result]]], None]
+Writer = Callable[[Iterable[tuple[str, Result]]], object]
 
 
 class Outcome(dict[str, Result]):

@@ -1,9 +1,12 @@
 """The one way in which loops are compiled. Importing it costs numba's start-up, so light commands do not."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Loop = TypeVar("Loop", bound=Callable[..., object])
 
@@ -11,9 +14,23 @@ Loop = TypeVar("Loop", bound=Callable[..., object])
 _RELAXED = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Before loading a loop, numba imports all that it could compile, SciPy included. Loading needs none of it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
+        except (AttributeError, OSError):  # another numba, or a cache that cannot be read
+            return super().load_overload(signature, context)
+
+
 def compiled(loop: Loop) -> Loop:
     """Compile on first use, keep the result on disk, and let threads run it side by side."""
-    return numba.njit(cache=True, nogil=True, fastmath=_RELAXED, error_model="numpy")(loop)
+    dispatcher = numba.njit(nogil=True, fastmath=_RELAXED, error_model="numpy")(loop)
+    with suppress(RuntimeError):  # if no folder can be written to, each process compiles for itself
+        dispatcher._cache = _QuickCache(loop)
+    return dispatcher
 
 
 def inlined(loop: Loop) -> Loop:

@@ -8,16 +8,15 @@ because the expanded square cancels badly on raw features.
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg.cython_blas  # noqa: F401  (compiled products use it; loaded now so its threads can be limited)
 
 from xlingual.arrays import Floats, Floats32, Frames, Ints
 from xlingual.compiled import compiled, inlined
 from xlingual.errors import XlingualError
 from xlingual.mixtures import Mixtures
 from xlingual.model import AcousticModel
+from xlingual.tiles import BLOCK, ROWS, multiply_tile, new_block
 
-_BLOCK = 128  # frames scored together
-_GROUP = 256  # Gaussians scored together, so that their products stay in cache
+_GROUP = 128  # Gaussians scored together, so that their products stay in cache
 
 
 class Kernel(NamedTuple):
@@ -26,7 +25,7 @@ class Kernel(NamedTuple):
     centre: Floats32
     scale: Floats32
     full: bool
-    natural: Floats32  # (Gaussians, terms)
+    natural: Floats32  # (Gaussians, terms), and rows of zeros to fill the last tile
     offsets: Ints
     members: Ints
     log_weights: Floats32
@@ -81,12 +80,14 @@ def make_kernel(stream: Mixtures) -> Kernel:
         precisions = 1 / (covariances * scale.astype(np.float64) ** 2)
         linear, quadratic = precisions * means, -0.5 * precisions
     constant = -0.5 * (pool.log_normalisers() + np.einsum("gi,gi->g", linear, means))
+    natural = np.zeros((len(pool) + ROWS, 1 + linear.shape[1] + quadratic.shape[1]), np.float32)
+    np.concatenate([constant[:, None], linear, quadratic], axis=1, out=natural[:-ROWS])
     members, firsts = stream.members.astype(np.int64), stream.offsets[:-1]
     return Kernel(
         centre,
         scale,
         pool.full,
-        np.ascontiguousarray(np.column_stack([constant, linear, quadratic]), np.float32),
+        natural,
         stream.offsets.astype(np.int64),
         members,
         np.log(np.maximum(stream.weights, 1e-30)).astype(np.float32),
@@ -119,44 +120,46 @@ def fast_log(x: np.float32) -> np.float32:
 
 @compiled
 def expand(kernel: Kernel, frames: Frames, first: int, terms: Floats32) -> None:
-    """Fill `terms`, (terms, block), from frame `first` on. Past the end, the last frame repeats."""
-    dimension, block = frames.shape[1], terms.shape[1]
-    for t in range(block):
-        row = min(first + t, len(frames) - 1)
+    """Fill the block `terms` from frame `first` on. Past the end, the last frame repeats."""
+    dimension, centre, scale = frames.shape[1], kernel.centre, kernel.scale
+    for t in range(BLOCK):
+        row = np.uint64(min(first + t, len(frames) - 1))
         terms[0, t] = 1
         for i in range(dimension):
-            terms[1 + i, t] = (frames[row, i] - kernel.centre[i]) * kernel.scale[i]
+            terms[1 + i, t] = (frames[row, i] - centre[i]) * scale[i]
     term = 1 + dimension
     for i in range(dimension):
         for j in range(i, dimension if kernel.full else i + 1):
-            for t in range(block):
+            for t in range(BLOCK):
                 terms[term, t] = terms[1 + i, t] * terms[1 + j, t]
             term += 1
 
 
 @compiled
 def score_states(kernel: Kernel, terms: Floats32, first: int, end: int, work: Floats32, out: Floats32) -> None:
-    """Fill rows `first` to `end` of `out`, (states, block). `work` has a row for each Gaussian, and one more."""
+    """Fill rows `first` to `end` of the block `out`. `work` has as many rows as `kernel.natural`."""
+    natural, offsets, members, log_weights = kernel.natural, kernel.offsets, kernel.members, kernel.log_weights
     low, high = kernel.lowest[first], kernel.highest[first]
     for state in range(first + 1, end):
         low, high = min(low, kernel.lowest[state]), max(high, kernel.highest[state])
-    np.dot(kernel.natural[low:high], terms, work[1 : 1 + high - low])
-    block, sums = terms.shape[1], work[0]
+    for row in range(low, high, ROWS):
+        multiply_tile(natural, row, terms, work, 1 + row - low)
     for state in range(first, end):
-        best, start, stop = out[state], kernel.offsets[state], kernel.offsets[state + 1]
-        best[:] = -np.inf
-        for k in range(start, stop):
-            row, weight = work[1 + kernel.members[k] - low], kernel.log_weights[k]
-            for t in range(block):
-                best[t] = row[t] + weight if row[t] + weight > best[t] else best[t]
+        start, stop = offsets[state], offsets[state + 1]
+        row, weight = 1 + members[start] - low, log_weights[start]
+        for t in range(BLOCK):
+            out[state, t], work[0, t] = work[row, t] + weight, 0
+        for k in range(start + 1, stop):
+            row, weight = 1 + members[k] - low, log_weights[k]
+            for t in range(BLOCK):
+                out[state, t] = work[row, t] + weight if work[row, t] + weight > out[state, t] else out[state, t]
         if stop - start > 1:
-            sums[:] = 0
             for k in range(start, stop):
-                row, weight = work[1 + kernel.members[k] - low], kernel.log_weights[k]
-                for t in range(block):
-                    sums[t] += fast_exp(row[t] + weight - best[t])
-            for t in range(block):
-                best[t] += fast_log(sums[t])
+                row, weight = 1 + members[k] - low, log_weights[k]
+                for t in range(BLOCK):
+                    work[0, t] += fast_exp(work[row, t] + weight - out[state, t])
+            for t in range(BLOCK):
+                out[state, t] += fast_log(work[0, t])
 
 
 @compiled
@@ -164,10 +167,8 @@ def score_all(kernel: Kernel, frames: Frames) -> Floats32:
     """Log-likelihoods of one stream, (frames, states)."""
     states = len(kernel.lowest)
     scores = np.empty((len(frames), states), np.float32)
-    terms = np.empty((kernel.natural.shape[1], _BLOCK), np.float32)
-    work = np.empty((len(kernel.natural) + 1, _BLOCK), np.float32)
-    out = np.empty((states, _BLOCK), np.float32)
-    for start in range(0, len(frames), _BLOCK):
+    terms, work, out = new_block(kernel.natural.shape[1]), new_block(len(kernel.natural)), new_block(states)
+    for start in range(0, len(frames), BLOCK):
         expand(kernel, frames, start, terms)
         first = 0
         while first < states:
@@ -177,8 +178,8 @@ def score_all(kernel: Kernel, frames: Frames) -> Floats32:
                 high = max(high, kernel.highest[end])
                 end += 1
             score_states(kernel, terms, first, end, work, out)
-            for t in range(min(_BLOCK, len(frames) - start)):
-                for state in range(first, end):
+            for t in range(min(BLOCK, len(frames) - start)):
+                for state in range(np.uint64(first), np.uint64(end)):
                     scores[start + t, state] = out[state, t]
             first = end
     return scores

@@ -18,9 +18,9 @@ from xlingual.errors import UtteranceError
 from xlingual.graph import Arcs
 from xlingual.network import END, START
 from xlingual.scorer import Kernel, Scorer, expand, fast_exp, fast_log, score_states
+from xlingual.tiles import BLOCK, new_block
 
 MAX_TOKENS = 1 << 25  # 24 bytes each
-_BLOCK = 32
 _TOKENS_PER_NODE = 4  # room for one frame: a silent node can be reached again after it has passed its token on
 _UNREACHED = -1e300  # not minus infinity, so that the end gets no token before the last frame
 _NEGLIGIBLE = 1e-7  # of posterior probability
@@ -145,9 +145,8 @@ def _advance(
     table, kernel, frames = evidence
     nodes, links, arrivals, scores = tokens
     size, length = len(states), max(len(table), len(frames))
-    terms = np.empty((kernel.natural.shape[1], _BLOCK), np.float32)
-    work = np.empty((len(kernel.natural) + 1, _BLOCK), np.float32)
-    scored = np.empty((len(kernel.lowest), _BLOCK), np.float32)
+    terms, work = new_block(kernel.natural.shape[1]), new_block(len(kernel.natural))
+    scored = new_block(len(kernel.lowest))
     scored_block = np.full(len(kernel.lowest), -1)
     arriving, origins, emitted = np.full(size, -np.inf), np.zeros(size, np.int32), np.empty(size)
     waiting = np.empty(size, np.int32)  # the emitting nodes that something has arrived at
@@ -191,7 +190,7 @@ def _advance(
 
         best = -np.inf
         if len(frames):
-            block, column = divmod(time - start, _BLOCK)
+            block, column = divmod(time - start, BLOCK)
             if column == 0:
                 expand(kernel, frames, time, terms)
             for i in range(waiters):

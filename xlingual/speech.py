@@ -16,6 +16,7 @@ from xlingual.frontend import Extract, FrontEnd, Normalise, Transform
 from xlingual.workers import parallel_map
 
 KEPT_BYTES = 128 << 20  # about two hours of frames; beyond that they are computed anew in each pass
+_BATCH = 24  # utterances in one task
 
 
 class Summable(Protocol):
@@ -107,9 +108,14 @@ class Speech:
         further._read = replace(self._read, last=transform, room=0)
         return further
 
-    def map(self, work: Callable[[Utterance, Frames], Result], label: str = "") -> Iterator[tuple[Utterance, Result]]:
-        """Yield each utterance with its result, in order. One that raises UtteranceError is skipped."""
-        for results in self._over_batches(partial(_map_batch, self._read, work), label):
+    def map(
+        self, work: Callable[[Utterance, Frames], Result], label: str = "", *, bulky: bool = False
+    ) -> Iterator[tuple[Utterance, Result]]:
+        """Yield each utterance with its result, in order. One that raises UtteranceError is skipped.
+
+        Results that are `bulky` are made one at a time, so that few are held at once.
+        """
+        for results in self._over_batches(partial(_map_batch, self._read, work), label, 1 if bulky else _BATCH):
             yield from results
 
     def sum(self, zero: Callable[[], Total], add: Callable[[Total, Utterance, Frames], None], label: str = "") -> Total:
@@ -120,11 +126,11 @@ class Speech:
         return total
 
     def _over_batches(
-        self, work: Callable[[Sequence[Utterance]], tuple[Result, Failures]], label: str
+        self, work: Callable[[Sequence[Utterance]], tuple[Result, Failures]], label: str, most: int = _BATCH
     ) -> Iterator[Result]:
         # Batches depend on the corpus alone, so that sums round alike with any number of workers.
         utterances = self.corpus.utterances
-        size = min(max(len(utterances) // 8, 1), 24)
+        size = min(max(len(utterances) // 8, 1), most)
         batches = [utterances[first : first + size] for first in range(0, len(utterances), size)]
         failed: Failures = []
         for result, failures in parallel_map(work, batches, label):
