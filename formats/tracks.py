@@ -1,9 +1,11 @@
 """Any articulator tracks, by their path."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -12,6 +14,7 @@ from numpy.typing import ArrayLike
 from xlingual.errors import FormatError, UtteranceError
 from xlingual.formats.est import is_est, parse_est
 from xlingual.formats.htk.parameters import parse_header, parse_parameters
+from xlingual.formats.kaldi.tables import Table, is_specifier
 from xlingual.formats.plugin import read_arrays
 from xlingual.formats.reading import PathLike, decode, note_input, read_bytes, settings, under
 from xlingual.formats.track_tables import MAX_CHANNELS, checked_track, parse_table
@@ -64,10 +67,12 @@ def as_track(array: ArrayLike, path: PathLike) -> Track:
 
 
 def read_tracks(path: PathLike) -> Mapping[str, Track]:
-    """A folder with a file for each utterance, an `.npz`, or one table with a column of utterances."""
+    """A folder with a file for each utterance, a Kaldi table, an `.npz`, or a table with a column of utterances."""
+    if is_specifier(path) or Path(path).suffix in (".ark", ".scp"):
+        return _Lazy(Table(path, "matrix"), partial(as_track, path=path))
     path = note_input(path)
     if path.is_dir():
-        return _Folder(path)
+        return _Lazy(_files(path), read_track)
     if path.suffix.lower() == ".npz":
         return {key: as_track(array, f"{path}: {key}") for key, array in read_arrays(path).items()}
     return {key or _plain(path).stem: track for key, track in parse_tracks(read_bytes(path), path).items()}
@@ -77,37 +82,38 @@ def _plain(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-class _Folder(Mapping[str, Track]):
-    """Reads each file when it is asked for, on any worker. A bad one costs only its utterance."""
-
-    def __init__(self, folder: Path):
-        files = sorted(path for path in folder.rglob("*") if not path.name.startswith(".") and path.is_file())
-        self._settings, self._files = settings(), dict[str, Path]()
-        for suffix in SUFFIXES:
-            self._files = self._named([path for path in files if _plain(path).suffix.lower() == suffix]) | self._files
-        if not self._files:
-            raise FormatError(folder, f"holds no tracks: no file ends in {', '.join(SUFFIXES)}")
-
-    @staticmethod
-    def _named(files: list[Path]) -> dict[str, Path]:
+def _files(folder: Path) -> dict[str, Path]:
+    files = sorted(path for path in folder.rglob("*") if not path.name.startswith(".") and path.is_file())
+    chosen: dict[str, Path] = {}
+    for suffix in SUFFIXES:
         named: dict[str, Path] = {}
         for path in files:
-            if (other := named.setdefault(_plain(path).stem, note_input(path))) != path:
+            if _plain(path).suffix.lower() == suffix and (other := named.setdefault(_plain(path).stem, path)) != path:
                 raise FormatError(path, f"{other} has the same name; give a folder with one track for each utterance")
-        return named
+        chosen = named | chosen
+    if not chosen:
+        raise FormatError(folder, f"holds no tracks: no file ends in {', '.join(SUFFIXES)}")
+    return {key: note_input(path) for key, path in chosen.items()}
+
+
+class _Lazy(Mapping[str, Track]):
+    """Reads each track when it is asked for, on any worker. A bad one costs only its utterance."""
+
+    def __init__(self, entries: Mapping[str, Any], read: Callable[[Any], Track]):
+        self._entries, self._read, self._settings = entries, read, settings()
 
     def __getitem__(self, key: str) -> Track:
         try:
             with under(self._settings):
-                return read_track(self._files[key])
+                return self._read(self._entries[key])
         except FormatError as error:
             raise UtteranceError(str(error)) from None
 
     def __contains__(self, key: object) -> bool:
-        return key in self._files
+        return key in self._entries
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._files)
+        return iter(self._entries)
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self._entries)

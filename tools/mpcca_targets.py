@@ -26,7 +26,7 @@ def as_targets(
     rate: float | None,
     scale: float,
 ) -> Targets:
-    alignments = None if alignment is None else as_alignments(alignment)
+    alignments = None if alignment is None else as_alignments(alignment, corpus)
     if targets is None:
         if alignments is None:
             raise XlingualError("give --targets for measured tracks, or --alignment for phonological features")

@@ -1,6 +1,6 @@
 """The choices that tell one system from another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from xlingual.errors import XlingualError
@@ -21,7 +21,7 @@ class Design:
     """
 
     components: int = 128  # at most: little speech gets fewer
-    rank: int = 20  # the size of the latent vector
+    rank: int = 24  # the size of the latent vector
     noise: Noise = "targets"
     shrinkage: float = 300.0  # the frames that the mean covariance is worth to each component
     passes: int = 3
@@ -29,8 +29,8 @@ class Design:
     sharpness: float = 0.7  # the power to which the components' posteriors are raised in mapping
     estimate: Estimate = "mmse"
     smoothing: Smoothing = "trajectory"
-    context: int = 5  # frames to either side
-    inputs: int = 75  # principal components kept of those frames
+    context: int = 6  # frames to either side
+    inputs: int = 100  # principal components kept of those frames
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -48,17 +48,17 @@ class Design:
             raise XlingualError(f"the {self.estimate} estimate goes with neither joint noise nor trajectories")
 
 
-def _paper(noise: Noise, estimate: Estimate) -> Design:
-    return Design(64, 14, noise, shrinkage=0, passes=20, starts=1, sharpness=1, estimate=estimate, smoothing="none")
-
-
+_PAPER = Design(
+    64, 14, "diagonal", shrinkage=0, passes=20, starts=1, sharpness=1, smoothing="none", context=5, inputs=75
+)
 SYSTEMS = {
     "extended": Design(),
-    "phonological": Design(),
-    "gmm": _paper("joint", "mmse"),
-    "no-init": _paper("diagonal", "no-init"),
-    "with-init": _paper("diagonal", "with-init"),
-    "mmse": _paper("diagonal", "mmse"),
+    # Flat posteriors keep the estimates away from their extremes, where no Gaussian would fit them.
+    "phonological": Design(passes=2, starts=1, sharpness=0.15, smoothing="none"),
+    "gmm": replace(_PAPER, noise="joint"),
+    "no-init": replace(_PAPER, estimate="no-init"),
+    "with-init": replace(_PAPER, estimate="with-init"),
+    "mmse": _PAPER,
 }
 
 

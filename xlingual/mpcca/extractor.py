@@ -44,7 +44,8 @@ class Coding:
 class Mpcca:
     """Maps the frames of `front_end` to `channels`, in the units that it was trained on, or to the latent vector.
 
-    `guide` is the plain mixture that gives the with-init estimate its initial value.
+    `guide` is the plain mixture that gives the with-init estimate its initial value. `reduction` is a last
+    affine map of the output, for tandem features.
     """
 
     plugin: ClassVar[str] = "mpcca"
@@ -56,6 +57,7 @@ class Mpcca:
     mixtures: tuple[JointMixture, ...]
     guide: JointMixture | None = None
     output: Output = "positions"
+    reduction: Floats | None = None
 
     def __post_init__(self) -> None:
         if self.output not in ("positions", "latent"):
@@ -65,15 +67,21 @@ class Mpcca:
 
     @property
     def dimension(self) -> int:
+        if self.reduction is not None:
+            return len(self.reduction)
         return self.mixtures[0].rank if self.output == "latent" else len(self.channels)
 
     def giving(self, output: Output) -> Self:
-        return replace(self, output=output)
+        return replace(self, output=output, reduction=None)
 
     def extract(self, frames: Frames) -> Frames:
         if frames.shape[1] != self.front_end.dimension:
             raise XlingualError(f"the extractor takes {self.front_end.dimension} dimensions, not {frames.shape[1]}")
-        inputs, coding, smoothing = self.coding.inputs(frames), self.coding, self.design.smoothing
+        found = self._outputs(self.coding.inputs(frames))
+        return found if self.reduction is None else Transform(self.reduction)(found)
+
+    def _outputs(self, inputs: Frames) -> Frames:
+        coding, smoothing = self.coding, self.design.smoothing
         if self.output == "latent":
             return self._averaged(Regression.latent, inputs)
         if smoothing == "trajectory":
@@ -115,6 +123,7 @@ class Mpcca:
         header = {"version": VERSION, "design": asdict(self.design), "channels": self.channels, "output": self.output}
         coding = self.coding
         arrays = {"projection": coding.projection, "centre": coding.centre, "scale": coding.scale}
+        arrays |= {} if self.reduction is None else {"reduction": self.reduction}
         for index, mixture in enumerate([*self.mixtures, *filter(None, [self.guide])]):
             free = np.triu((mixture.noise != 0).any(axis=0))
             parts = vars(mixture) | {"noise": mixture.noise[:, free], "free": free}
@@ -134,7 +143,10 @@ class Mpcca:
         guide = _mixture(arrays, design.starts, inputs + targets) if design.estimate == "with-init" else None
         if (coding.scale <= 0).any() or len({mixture.rank for mixture in mixtures}) > 1:
             raise ValueError("its scales are not positive, or its ranks differ")
-        return cls(front_end, design, channels, coding, mixtures, guide, header["output"])
+        model = cls(front_end, design, channels, coding, mixtures, guide, header["output"])
+        if "reduction" not in arrays:
+            return model
+        return replace(model, reduction=_checked(arrays, "reduction", len(arrays["reduction"]), model.dimension + 1))
 
 
 def _checked(arrays: Arrays, name: str, *shape: int) -> Floats:

@@ -1,0 +1,28 @@
+"""The argument that adds an extractor to the front end of a new model."""
+
+import click
+
+from xlingual.corpus import Corpus
+from xlingual.formats.plugin import read_extractor
+from xlingual.formats.reading import PathLike
+from xlingual.frontend import FrontEnd
+from xlingual.plugins import FeatureExtractor
+from xlingual.tools import options
+
+ExtractorLike = PathLike | FeatureExtractor
+
+extractor = options.group(
+    "extractor",
+    lambda extractor: read_extractor(extractor) if extractor else None,
+    click.option("--extractor", metavar="FILE", help="Append its output to the features (tandem)."),
+)
+
+
+def tandem_front_end(front_end: FrontEnd, extractor: ExtractorLike | None, corpus: Corpus) -> FrontEnd:
+    """The front end with the extractor added, if there is one."""
+    if extractor is None:
+        return front_end
+    from xlingual.mpcca.tandem import with_extractor
+
+    read = extractor if isinstance(extractor, FeatureExtractor) else read_extractor(extractor)
+    return with_extractor(front_end, read, corpus)
