@@ -40,7 +40,7 @@ def read_lexicon(path: PathLike) -> Lexicon:
 
 
 def _table_rows(path: PathLike, lines: list[tuple[int, str]]) -> list[tuple[int, list[str]]] | None:
-    headers = (set(re.split(r'["\s]*[\t,;]["\s]*', line.lower().strip('"'))) for _, line in lines[:HEADER_LINES])
+    headers = ({cell.strip(' "') for cell in re.split("[\t,;]", line.lower())} for _, line in lines[:HEADER_LINES])
     column = next((name for cells in headers if "word" in cells for name in _PHONE_COLUMNS if name in cells), None)
     if column is None or (table := read_table(path, ["word", column])) is None:
         return None

@@ -16,10 +16,12 @@ from xlingual.phones import is_silence
 from xlingual.tools.inputs import LexiconLike
 from xlingual.tools.running import command_line, job, logger
 
+ConfusionLike = PathLike | Confusion
+
 
 @job
 def map_units(
-    confusions: Sequence[PathLike | Confusion],
+    confusions: ConfusionLike | Sequence[ConfusionLike],
     lexicon: LexiconLike = None,
     *,
     out: PathLike | None = None,
@@ -30,7 +32,8 @@ def map_units(
 
     Phones of the lexicon that were never seen get a stand-in.
     """
-    total = sum((c if isinstance(c, Confusion) else read_confusion(c) for c in confusions), Confusion.empty())
+    listed = [confusions] if isinstance(confusions, str) or not isinstance(confusions, Sequence) else confusions
+    total = sum((c if isinstance(c, Confusion) else read_confusion(c) for c in listed), Confusion.empty())
     phones = () if lexicon is None else (lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon)).phones
     mapping = best_links(total, n_best, normalise, [phone for phone in phones if not is_silence(phone)])
     tell_stand_ins(mapping)

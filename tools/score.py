@@ -1,8 +1,10 @@
 """xlingual score"""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,12 @@ import click
 from xlingual.accuracy import HTK_COSTS, UNIT_COSTS, Errors, total_errors
 from xlingual.errors import XlingualError, some
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.lexicon import Lexicon, first_pronunciations
+from xlingual.lexicon import UNKNOWN, Lexicon, first_pronunciations
 from xlingual.tools.inputs import AlignmentsLike, LexiconLike, as_alignments
 from xlingual.tools.running import command_line, job, logger
+
+Labels = dict[str, list[str]]
+_MOST = 0.7  # of the reference's labels
 
 
 @job
@@ -24,8 +29,20 @@ def score(ref: AlignmentsLike, hyp: AlignmentsLike, lexicon: LexiconLike = None,
         ref = next((path for name in names if (path := Path(ref) / name).is_file()), ref)
     references, hypotheses = _labels(ref), _labels(hyp)
     if lexicon is not None:
-        pronounce = (lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon)).pronounce
-        references = {key: first_pronunciations(pronounce(words)) for key, words in references.items()}
+        references = _pronounced(references, lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon))
+    _check_utterances(references, hypotheses)
+    _check_labels(references, hypotheses)
+    return total_errors(references, hypotheses, HTK_COSTS if htk_costs else UNIT_COSTS)
+
+
+def _pronounced(references: Labels, lexicon: Lexicon) -> Labels:
+    words = {key: lexicon.pronounce(tokens) for key, tokens in references.items()}
+    if unknown := {word.spelling for each in words.values() for word in each if word.pronunciations is UNKNOWN}:
+        logger.warning("words that the lexicon lacks are left out of the reference: %s", some(sorted(unknown)))
+    return {key: first_pronunciations(each) for key, each in words.items()}
+
+
+def _check_utterances(references: Labels, hypotheses: Labels) -> None:
     if references.keys().isdisjoint(hypotheses):
         sides = f"the reference has {some(references, 3)}; the hypothesis has {some(hypotheses, 3)}"
         raise XlingualError(f"the two share no utterance: {sides}")
@@ -33,10 +50,17 @@ def score(ref: AlignmentsLike, hyp: AlignmentsLike, lexicon: LexiconLike = None,
         logger.warning("%d utterances have no hypothesis, and count as deleted: %s", len(missing), some(missing))
     if extra := [key for key in hypotheses if key not in references]:
         logger.warning("%d hypotheses have no reference, and are left out: %s", len(extra), some(extra))
-    return total_errors(references, hypotheses, HTK_COSTS if htk_costs else UNIT_COSTS)
 
 
-def _labels(alignments: AlignmentsLike) -> dict[str, list[str]]:
+def _check_labels(references: Labels, hypotheses: Labels) -> None:
+    """Words against phones would give a figure all the same."""
+    said, heard = Counter(chain(*references.values())), set(chain(*hypotheses.values()))
+    unheard = [label for label, _ in said.most_common() if label not in heard]
+    if heard and sum(said[label] for label in unheard) > _MOST * said.total():
+        logger.warning("no hypothesis has the reference's %s; if those are words, give --lexicon", some(unheard, 4))
+
+
+def _labels(alignments: AlignmentsLike) -> Labels:
     return {key: list(alignment.tier("phone").labels) for key, alignment in as_alignments(alignments).items()}
 
 

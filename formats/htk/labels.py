@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -25,8 +25,9 @@ _NUMBERED = re.compile(r"(.+)\[(\d{1,4})\]")
 _STATE = re.compile(r"s(\d{1,4})")
 _BACKSLASH_IN_PATH = re.compile(r"(?<!\\)\\(?=[A-Za-z*])")
 _SPECIAL = re.compile(r"[*?/\\]")
+_PLAIN = re.compile(r"(?:\d{1,14} \d{1,14} \S+\n)+|(?P<scored>(?:\d{1,14} \d{1,14} \S+ -?\d+\.\d+\n)+)")
+_TICKS = 1e7  # in a second
 _MAX_TIME = 1e14
-Lines = Iterable[tuple[int, str]]
 
 
 class _Label(NamedTuple):
@@ -70,7 +71,7 @@ def read_entries(path: PathLike) -> Iterator[Entry]:
             raise FormatError(path, f'expected a pattern such as "*/name.lab", found {line[:60]!r}', number)
 
 
-def _body(lines: Lines, path: PathLike, pattern: str, start: int) -> list[tuple[int, str]]:
+def _body(lines: Iterator[tuple[int, str]], path: PathLike, pattern: str, start: int) -> list[tuple[int, str]]:
     """The lines up to the next full stop."""
     body: list[tuple[int, str]] = []
     for number, line in lines:
@@ -93,11 +94,13 @@ def read_mlf(path: PathLike) -> dict[str, Alignment]:
 
 
 def read_label_file(path: PathLike) -> Alignment:
-    return _parse_labels(read_lines(path), path)
+    return _parse_labels(list(read_lines(path)), path)
 
 
-def _parse_labels(lines: Lines, path: PathLike) -> Alignment:
+def _parse_labels(lines: Sequence[tuple[int, str]], path: PathLike) -> Alignment:
     """The first alternative. Its levels are states, phones and words, as HVite's -f and -m write them."""
+    if tier := _plain_tier(lines, path):
+        return with_states_read(tier)
     labels = []
     for number, line in lines:
         if line == "///":
@@ -113,6 +116,21 @@ def _parse_labels(lines: Lines, path: PathLike) -> Alignment:
     numbers = np.array([int(state[1]) - 1 for state in states if state])
     first = replace(first, labels=[second.labels[owner] for owner in owners], numbers=numbers)
     return Alignment(second, _level(labels, 2) or None, first)
+
+
+def _plain_tier(lines: Sequence[tuple[int, str]], path: PathLike) -> Tier | None:
+    """A column at a time, if each line is just two times and a name, or those and a score, as most are."""
+    if (plain := _PLAIN.fullmatch("".join([f"{line}\n" for _, line in lines]))) is None:
+        return None
+    fields, width = plain[0].split(), 4 if plain["scored"] else 3
+    starts, ends = (np.array(list(map(float, fields[column::width]))) / _TICKS for column in (0, 1))
+    if (starts > ends).any():
+        return None
+    written = fields[2::width]
+    rows = {name: row for row, name in enumerate(written)}
+    names = {name: split_names(name, path, lines[row][0])[0][0] for name, row in rows.items()}
+    scores = np.array(list(map(float, fields[3::width]))) if plain["scored"] else None
+    return Tier([names[name] for name in written], starts, ends, scores)
 
 
 def with_states_read(tier: Tier) -> Alignment:
@@ -159,7 +177,7 @@ def _level(labels: list[_Label], level: int) -> Tier:
         while lasts[i] > first and is_silence(labels[lasts[i]].levels[0][0]):
             lasts[i] -= 1
     # Phoneticians' label files count in seconds, which shows in their fractions.
-    unit = 1 if np.nanmax(ends, initial=0) < 1e5 and (np.nan_to_num(ends) % 1).any() else 1e7
+    unit = 1 if np.nanmax(ends, initial=0) < 1e5 and (np.nan_to_num(ends) % 1).any() else _TICKS
     scores = np.array([labels[row].levels[level][1] for row in rows])
     names = [labels[row].levels[level][0] for row in rows]
     return Tier(names, starts[rows] / unit, ends[lasts] / unit, None if np.isnan(scores).any() else scores)
@@ -210,4 +228,6 @@ def _names_and_scores(tier: Tier) -> list[str]:
 
 def _ticks(seconds: Floats, clock: Clock | None) -> list[int]:
     """HTK puts frame t at t shifts, without the offset of its centre."""
-    return np.rint(1e7 * (seconds if clock is None else clock.frames(seconds) * clock.shift)).astype(np.int64).tolist()
+    return (
+        np.rint(_TICKS * (seconds if clock is None else clock.frames(seconds) * clock.shift)).astype(np.int64).tolist()
+    )

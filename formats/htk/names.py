@@ -10,7 +10,7 @@ STRING = r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\S+)"""
 _FIELD = re.compile(rf"(?:{STRING})(?=\s|$)")
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|(.))", re.DOTALL)
 _PLAIN = re.compile(r"[!#-&(-\[\]-~]+")
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 def unescaped(raw: bytes, path: PathLike, line: int | None = None) -> str:

@@ -171,25 +171,30 @@ class ParameterFile:
 
 def _convert(frames: Frames, kind: Kind, front_end: FrontEnd) -> tuple[Frames, int] | None:
     """The columns that the front end needs, and how many of its stages they have been through."""
-    cepstra, coding, width = front_end.cepstra, _coding(front_end), frames.shape[1]
+    coding, width = _coding(front_end), frames.shape[1]
     if coding is None:
-        stages = {cepstra.dimension: 0, front_end.dimension: len(front_end.stages)}
+        stages = {front_end.cepstra.dimension: 0, front_end.dimension: len(front_end.stages)}
         return (frames, stages[width]) if kind == USER and width in stages else None
     wanted, statics = coding.kind, width // kind.orders
-    if wanted.base != kind.base or ("Z" in kind and "Z" not in wanted) or "N" in kind:
-        return None
-    count = statics - kind.energies
-    if count != cepstra.dimension - wanted.energies or any(q in wanted and q not in kind for q in "0E"):
+    count = front_end.cepstra.dimension - wanted.energies
+    if not _derivable(wanted, kind) or count != statics - kind.energies:
         return None
     columns = [*range(count), *[count] * ("0" in wanted), *[statics - 1] * ("E" in wanted)]
-    if wanted.orders == 1 or wanted.orders > kind.orders or coding.before_qualifiers:
+    if not 1 < wanted.orders <= kind.orders or coding.before_qualifiers:
         return frames[:, columns], 0
+    # The file has all the differences that are wanted. As in HTK, they are used rather than made anew.
     if len(columns) * wanted.orders < width:
         frames = frames[:, [order * statics + column for order in range(wanted.orders) for column in columns]]
     first = front_end.stages[0]
     if isinstance(first, Normalise) and "Z" not in kind:
         frames = first(frames)
     return frames, 1 + next(i for i, stage in enumerate(front_end.stages) if isinstance(stage, Deltas))
+
+
+def _derivable(wanted: Kind, stored: Kind) -> bool:
+    """A mean that was removed, or an energy that was never kept, cannot be brought back."""
+    lost = ("Z" in stored and "Z" not in wanted) or "N" in stored or any(q in wanted and q not in stored for q in "0E")
+    return wanted.base == stored.base and not lost
 
 
 _coding = lru_cache(maxsize=16)(coding_of)

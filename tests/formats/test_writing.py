@@ -18,11 +18,12 @@ MODEL = DATA / "models/mono/binary.mmf"
 CONFIG = DATA / "feat/cfg/mfcc_0.cfg"
 # The real command, which stops to be killed once it has written everything and before that takes its name.
 PAUSING = """
-import pathlib, sys
+import pathlib, time
 from xlingual.tools.cli import main
 def pause(*_):
     print("written", flush=True)
-    sys.stdin.read()
+    for _ in range(600):  # short naps, since a signal that comes just before a long one would wait for its end
+        time.sleep(0.05)
 pathlib.Path.replace = pause
 main()
 """
@@ -49,7 +50,7 @@ def earlier(request, cli, tmp_path):
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_killed_command_leaves_the_earlier_output(earlier, tmp_path, how):
     before, command = contents(tmp_path), [sys.executable, "-c", PAUSING, "convert", MODEL, earlier]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"written\n"
         process.send_signal(how)
         process.wait()

@@ -7,6 +7,8 @@ Needs atheris. A failing input is saved in the working folder; give its name as 
 
 import atexit
 import io
+import random
+import re
 import shutil
 import sys
 import tempfile
@@ -27,6 +29,7 @@ with atheris.instrument_imports(include=["xlingual"], enable_loader_override=Fal
 DATA = Path(__file__).resolve().parent.parent / "data" / "htk"
 BASE = mmf.read_definitions([DATA / "accept/base.mmf"])
 NOISE = np.random.default_rng(0).normal(0, 1000, 2000).astype(np.float32)
+EXTREMES = b'0 1 2 3 -1 0.5 1e-29 1e29 1e999 nan 32767 99999999999999999999 "" T null'.split()
 TRANSFORM = b"""~b "c" <MMFIDMASK> * <PARAMETERS> MIXBASE <NUMCLASSES> 2
 <CLASS> 1 {a.state[2].mix[1-2]} <CLASS> 2 {(b,?).state[2]}
 ~a "t" <ADAPTKIND> BASE <BASECLASS> ~b "c" <XFORMSET> <XFORMKIND> CMLLR <NUMXFORMS> 1
@@ -107,6 +110,19 @@ PARSERS = {
 }
 
 
+def mutate(data, max_size, seed):
+    """Half the time, change whole words: a file with a wrong byte seldom gets past its first line."""
+    chance, words = random.Random(seed), re.split(rb"(\s+)", data)
+    if chance.random() < 0.5:
+        return atheris.Mutate(data, max_size)
+    first, other = chance.randrange(len(words)), chance.randrange(len(words))
+    if chance.random() < 0.6:
+        words[first & ~1] = chance.choice(EXTREMES) + b"," * words[first & ~1].endswith(b",")
+    else:
+        words[first : first + chance.randrange(6)] = words[other : other + chance.randrange(12)]
+    return b"".join(words)[:max_size]
+
+
 def main():
     if len(sys.argv) < 2 or sys.argv[1] not in PARSERS:
         sys.exit(f"{__doc__}\nPARSER is one of {', '.join(PARSERS)}.")
@@ -124,7 +140,9 @@ def main():
 
     warnings.simplefilter("ignore")
     corpus = [str(scratch / "seeds")] if all(option.startswith("-") for option in sys.argv[2:]) else []
-    atheris.Setup([sys.argv[0], "-rss_limit_mb=1500", "-timeout=20", *sys.argv[2:], *corpus], read)
+    atheris.Setup(
+        [sys.argv[0], "-rss_limit_mb=1500", "-timeout=20", *sys.argv[2:], *corpus], read, custom_mutator=mutate
+    )
     atheris.Fuzz()
 
 

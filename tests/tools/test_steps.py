@@ -57,5 +57,13 @@ def test_score_pronounces_a_reference_of_words(score):
     assert json.loads(result.stdout)["accuracy"] == 100
 
 
+def test_score_warns_of_words_that_it_cannot_compare(score):
+    assert "give --lexicon" in score("u tady co\n", "u t a d i ts o\n").stderr
+    assert (
+        "lacks are left out of the reference: kdo"
+        in score("u co kdo\n", "u ts o\n", "--lexicon", DATA / "lab/words.dict").stderr
+    )
+
+
 def test_score_shows_both_sides_when_no_id_is_shared(score):
     assert "the reference has u; the hypothesis has v" in score("u a\n", "v a\n", fails=True).output

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from htk_files import DATA, rows_of
@@ -70,6 +72,13 @@ def test_hled_reads_our_names_as_we_do(htk, tmp_path):
     # HTK quotes less than it needs to when it writes, so a name with a blank comes back as two.
     heard = (tmp_path / "out.mlf").read_text().splitlines()[2:-1]
     assert [split_names(line, "out.mlf", 1)[0][0] for line in heard] == [name.split()[0] for name in AWKWARD]
+
+
+@pytest.mark.parametrize("name", ["loop", "align_states"])
+def test_plain_lines_are_read_as_any_others(tmp_path, name):
+    (tmp_path / "tabs.mlf").write_text((DATA / f"decode/{name}.mlf").read_text().replace(" ", "\t"))
+    plain, other = (read_mlf(path)["u2"] for path in (DATA / f"decode/{name}.mlf", tmp_path / "tabs.mlf"))
+    np.testing.assert_equal(astuple(plain), astuple(other))
 
 
 def test_a_label_file_in_seconds(tmp_path):
