@@ -39,7 +39,8 @@ from xlingual.transfer.targets import target_tier
 GAUSSIANS = 16  # in a state
 LABELLED_SECONDS = 5400  # held in memory to shape the model; any more is seen in the last passes
 _ALIGNER_SECONDS = 900
-_ALIGNER_SCALES = (0.2, 0.2, 0.3)
+_ALIGNER_SCALES = (0.15, 0.15)
+_LAST_SCALE = 0.12  # soft alignments keep a model from believing its own boundaries
 _MAX_STATES = 3000
 
 
@@ -163,7 +164,7 @@ def _polished(system: System, speech: Speech, weights: Mapping[str, Floats], pas
     """Passes over all the speech, in which the model makes its own alignments."""
     speech = speech.then(system.transform) if system.transform else speech
     priors = systems.CONTEXT_PRIORS if system.tying else systems.MONOPHONE_PRIORS
-    return _map_passes(system.model, system.prior, speech, weights, priors, [0.3] * passes)
+    return _map_passes(system.model, system.prior, speech, weights, priors, [_LAST_SCALE] * passes)
 
 
 class _Option(NamedTuple):
@@ -178,7 +179,7 @@ def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, c
         yield _Option("self-training", partial(selftraining.self_trained, phones=phones, untranscribed=sample), 0.0)
     yield _Option("semi-tied transform", systems.decorrelated, 2.0)
     if context:  # the measure is blind to how contexts steer the search, so they must clearly lose to be left out
-        size = min(len(phones) * STATES_PER_PHONE + round(2 * frames**0.5), _MAX_STATES)
+        size = min(len(phones) * STATES_PER_PHONE + round(150 + 2 * frames**0.5), _MAX_STATES)
         yield _Option(f"{size} tied states", partial(systems.in_context, phones=phones, size=size), -2.0)
 
 

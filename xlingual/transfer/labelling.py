@@ -13,7 +13,7 @@ from xlingual.model import AcousticModel
 from xlingual.recognition import Aligner
 from xlingual.speech import Speech
 
-_FULL_TRUST = 0.6  # the excess up to which an utterance counts in full; at 1 it counts for nothing
+_FULL_TRUST = 0.8  # the excess up to which an utterance counts in full; at 1 it counts for nothing
 _PHONE_LIMIT = 4.0  # times the typical misfit, beyond which a phone counts less and less
 
 

@@ -15,11 +15,11 @@ from xlingual.transfer.borrowing import Borrowed, with_start
 from xlingual.transfer.labelled import Labelled
 from xlingual.transfer.tying import Tying, tie_contexts
 
-MONOPHONE_PRIORS = Priors(mean=3.0, variance=100.0, weight=50.0, transition=5.0)
+MONOPHONE_PRIORS = Priors(mean=3.0, variance=60.0, weight=100.0, transition=5.0)
 CONTEXT_PRIORS = Priors(mean=8.0, variance=100.0, weight=20.0, transition=5.0)
-_WEIGHT_PASSES = 6
+_WEIGHT_PASSES = 4
 _WEIGHT_FRAMES = 400  # of a state, beyond which its weights over the pool no longer change
-_PASSES = 4
+_PASSES = 2
 
 
 @dataclass(frozen=True, eq=False)
