@@ -11,7 +11,7 @@ from xlingual.mixtures import Gaussians
 from xlingual.model import AcousticModel
 
 _POOLED_FRAMES = 50.0  # what the pooled covariance is worth to each state
-_DIAGONAL_SHARE = 0.15  # a full transform also undoes the extra weight that correlated, telling features get
+_DIAGONAL_SHARE = 0.5  # a full transform also undoes the extra weight that correlated, telling features get
 _SWEEPS = 6
 
 

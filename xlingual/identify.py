@@ -1,6 +1,8 @@
 """Finding the front end of a model whose files do not state it, from how well it explains some speech."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -26,13 +28,25 @@ def identified(model: AcousticModel, corpus: Corpus, name: str = "the model") ->
         return model
     speech = corpus.subset(corpus.sample(_SECONDS))
     scorer = Scorer(model)
-    fits = {candidate: _fit(scorer, Speech(speech, candidate)) for candidate in _candidates(front_end)}
+    with _unheard():
+        fits = {candidate: _fit(scorer, Speech(speech, candidate)) for candidate in _candidates(front_end)}
     best = max(fits, key=fits.__getitem__)
     logger.warning(
-        "%s does not state its %s; the likelihood points to %s. Give --sample-rate or --config if that is wrong",
+        "%s does not state its %s; the likelihood points to %s. If that is wrong, give its sample rate or its config",
         name, "sample rate" if front_end.stated else "front end", best,
     )  # fmt: skip
     return replace(model, front_end=best)
+
+
+@contextmanager
+def _unheard() -> Iterator[None]:
+    """Notes on resampling would be about rates that are only being tried."""
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def recorded_rate(corpus: Corpus) -> float | None:
@@ -52,11 +66,17 @@ def recorded_rate(corpus: Corpus) -> float | None:
 
 def _candidates(front_end: FrontEnd) -> list[FrontEnd]:
     cepstra = front_end.cepstra
-    options = [cepstra] if front_end.stated else [replace(cepstra, power=power) for power in (False, True)]
+    if front_end.stated:
+        options = [cepstra]
+    elif cepstra.recipe == "kaldi":
+        options = [replace(cepstra, c0=not energy, energy=energy) for energy in (False, True)]
+    else:
+        options = [replace(cepstra, power=power) for power in (False, True)]
     rates = [cepstra.sample_rate] if cepstra.sample_rate else RATES
     return [FrontEnd(replace(option, sample_rate=rate), front_end.stages) for option in options for rate in rates]
 
 
 def _fit(scorer: Scorer, speech: Speech) -> float:
+    """The second term makes densities of different features comparable: narrow ones would win otherwise."""
     frames = np.concatenate([frames for _, frames in speech.map(lambda _, frames: frames)])
     return float(scorer(frames).max(axis=1).mean() + np.log(frames.std(axis=0)).sum())

@@ -7,10 +7,9 @@
 5. Fit the kept stages to all the speech.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from xlingual.estimation import Priors, estimate_mixtures, with_new_transitions
 from xlingual.frontend import Cepstra, Deltas, FrontEnd, Normalise
 from xlingual.mapping import UnitMap
 from xlingual.model import STATES_PER_PHONE, AcousticModel
-from xlingual.phones import canonical, is_speech
+from xlingual.phones import canonical
 from xlingual.recognition import Aligner
 from xlingual.speech import Speech
 from xlingual.statistics import accumulate
@@ -30,8 +29,8 @@ from xlingual.transfer.borrowing import Borrowed, borrow
 from xlingual.transfer.labelled import Labelled
 from xlingual.transfer.labelling import screen
 from xlingual.transfer.pool import make_pool
-from xlingual.transfer.result import Choice, Transferred
-from xlingual.transfer.selection import Stage, Trial
+from xlingual.transfer.result import Transferred
+from xlingual.transfer.selection import Option
 from xlingual.transfer.starts import blind_start, mapped_start, phonetic_map
 from xlingual.transfer.systems import System
 from xlingual.transfer.targets import target_tier
@@ -77,7 +76,7 @@ def transfer(
 
     first = partial(systems.monophone_system, aligner, borrowed, size=GAUSSIANS)
     options = _options(phones, sum(map(len, parts)), untranscribed, context)
-    stages, choices = _choose(first, list(options), parts, phones)
+    stages, choices = selection.choose(first, options, parts, phones)
     labelled = Labelled.join(parts)
     del parts
     system = first(labelled)
@@ -167,38 +166,14 @@ def _polished(system: System, speech: Speech, weights: Mapping[str, Floats], pas
     return _map_passes(system.model, system.prior, speech, weights, priors, [_LAST_SCALE] * passes)
 
 
-class _Option(NamedTuple):
-    name: str
-    stage: Stage
-    demand: float  # see Trial.against
-
-
-def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, context: bool) -> Iterator[_Option]:
+def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, context: bool) -> Iterator[Option]:
     if untranscribed:
         sample = untranscribed.subset(untranscribed.corpus.sample(selftraining.SECONDS))
-        yield _Option("self-training", partial(selftraining.self_trained, phones=phones, untranscribed=sample), 0.0)
-    yield _Option("semi-tied transform", systems.decorrelated, 2.0)
-    if context:  # the measure is blind to how contexts steer the search, so they must clearly lose to be left out
-        size = min(len(phones) * STATES_PER_PHONE + round(150 + 2 * frames**0.5), _MAX_STATES)
-        yield _Option(f"{size} tied states", partial(systems.in_context, phones=phones, size=size), -2.0)
-
-
-def _choose(
-    first: Callable[[Labelled], System], options: Sequence[_Option], parts: Sequence[Labelled], phones: Sequence[str]
-) -> tuple[list[Stage], list[Choice]]:
-    folds = selection.split(parts)
-    if not folds:
-        return [], []
-    trial = Trial(
-        [first(Labelled.join([parts[i] for i in fitted])) for fitted, _ in folds],
-        [Labelled.join([parts[i] for i in held]) for _, held in folds],
-        np.array([is_speech(phone) for phone in phones]),
-    )
-    stages, choices = [], [Choice("monophones", 0.0, 0.0, trial.outcome[1], True)]
-    for name, stage, demand in options:
-        candidate = trial.then(stage)
-        choices.append(candidate.against(trial, name, demand))
-        if choices[-1].kept:
-            trial = candidate
-            stages.append(stage)
-    return stages, choices
+        yield Option("self-training", partial(selftraining.self_trained, phones=phones, untranscribed=sample), 0.0)
+    yield Option("semi-tied transform", systems.decorrelated, 1.0)
+    if context:
+        least = len(phones) * STATES_PER_PHONE + round(150 + 2 * frames**0.5)
+        for larger, size in enumerate(sorted({min(least << n, _MAX_STATES) for n in range(2)})):
+            # The measure is blind to how contexts steer the search, so they must clearly lose to be left out.
+            stage = partial(systems.in_context, phones=phones, size=size)
+            yield Option(f"{size} tied states", stage, 0.0 if larger else -2.0, larger=bool(larger))

@@ -4,14 +4,16 @@ The measure is the log probability of the right phone for each held-out segment,
 context and with the same boundaries. It follows recognition accuracy, at a fraction of its noise and cost.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from xlingual.arrays import Bools, Floats
 from xlingual.model import STATES_PER_PHONE
+from xlingual.phones import is_speech
 from xlingual.scorer import Scorer
 from xlingual.transfer.labelled import Labelled
 from xlingual.transfer.result import Choice
@@ -93,3 +95,39 @@ class Trial:
         gains = self.outcome[0] - earlier.outcome[0]
         error = float(gains.std() / np.sqrt(len(gains)))
         return Choice(stage, float(gains.mean()), error, self.outcome[1], bool(gains.mean() > demand * error))
+
+
+class Option(NamedTuple):
+    """A stage to try. A `larger` one takes the place of the one before, and is tried only if that clearly gained."""
+
+    name: str
+    stage: Stage
+    demand: float  # see Trial.against
+    larger: bool = False
+
+
+def choose(
+    first: Callable[[Labelled], System], options: Iterable[Option], parts: Sequence[Labelled], phones: Sequence[str]
+) -> tuple[list[Stage], list[Choice]]:
+    """Try the options in turn, on top of those already kept. `parts` has one for each utterance."""
+    if not (folds := split(parts)):
+        return [], []
+    trial = Trial(
+        [first(Labelled.join([parts[i] for i in fitted])) for fitted, _ in folds],
+        [Labelled.join([parts[i] for i in held]) for _, held in folds],
+        np.array([is_speech(phone) for phone in phones]),
+    )
+    stages: list[Stage] = []
+    choices = [Choice("monophones", 0.0, 0.0, trial.outcome[1], True)]
+    for name, stage, demand, larger in options:
+        if larger and choices[-1].gain <= 2 * choices[-1].error:
+            continue
+        candidate = trial.then(stage)
+        if (choice := candidate.against(trial, name, demand)).kept:
+            if larger:
+                stages.pop()
+                choices[-1] = choices[-1]._replace(kept=False)
+            trial = candidate
+            stages.append(stage)
+        choices.append(choice)
+    return stages, choices
