@@ -276,7 +276,7 @@ _labels_out = options.group(
 @click.option("--dev", metavar="DIR", help="Speech to calibrate on.  [default: held out of the training speech]")
 @click.option("--dev-alignment", metavar="PATH", help="Its phones.  [default: in --alignment]")
 @click.option("--silence", is_flag=True, help="Model pauses and noises too.")
-@click.option("--points", type=click.IntRange(1, 12), multiple=True, help="Inducing points.  [default: 2, 3 and 4]")
+@click.option("--points", type=click.IntRange(1, 12), multiple=True, help="Inducing points.  [default: 2 and 3]")
 @click.option("--joint", is_flag=True, help="One covariance over all points, for features without deltas.")
 @click.option("--kernels", type=click.Choice(KERNELS), default=Recipe.kernels, help="The GPDM's: dynamics-emission.")
 @click.option("--latents", type=click.IntRange(1, 16), default=Recipe.latents, show_default=True, help="GPDM and LDM.")

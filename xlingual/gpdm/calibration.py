@@ -17,8 +17,10 @@ from xlingual.workers import parallel_map
 Trainer = Callable[[Examples], SegmentScorer]
 
 HELD_OUT = 2000  # segments; a handful of weights needs no more
-_REHEARSED = 8000  # segments, at most, for the models that score the held-out ones
-_FOLDS, _RUNS = 5, 40
+_FOLDS, _AMPLE_FOLDS = 5, 15
+_RUNS = 8  # stretches in a fold
+_RARE = 100  # a phone with fewer examples can spare none for good
+_MAX_DEV = 10000  # segments
 _SHORT_EXAMPLES = 600
 _FLOOR = -1000.0  # below the best phone's score
 _DURATION_WORTH = 5  # segments
@@ -87,31 +89,36 @@ class Calibrated(Stored):
 
     @classmethod
     def train(cls, trainers: Sequence[Trainer], examples: Examples, dev: Examples | None = None) -> Self:
-        """Train the members on all of `examples`, and their weights on `dev`.
+        """Train the members on `examples`, and their weights on `dev`.
 
-        Without `dev`, stretches of the examples are held out in turn and scored by models trained on the rest.
+        Without `dev`, stretches of the examples are held out in turn and scored by members trained on the rest.
+        The members are then trained on everything, unless so little was held out that it would add nothing.
         """
-        whole = cls.plain([train(examples) for train in trainers], examples)
         if dev is not None:
-            return whole.tuned(dev)
-        # Long stretches keep a speaker's utterances on one side.
-        folds = np.arange(len(examples)) * min(_RUNS, len(examples)) // len(examples) % _FOLDS
+            return cls.plain([train(examples) for train in trainers], examples).tuned(dev)
+        count = max(len(examples) // HELD_OUT, _FOLDS)
+        # Long stretches keep most of a speaker's utterances on one side.
+        folds = np.arange(len(examples)) * min(_RUNS * count, len(examples)) // len(examples) % count
+        if ample := count >= _AMPLE_FOLDS:
+            folds[examples.counts[examples.labels] < _RARE] = -1
         trials: list[_Trials] = []
-        for fold in range(min(_FOLDS, len(examples)) if len(examples) > 1 else 0):
-            held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-            part = examples.select(_at_most(rest, _REHEARSED))
-            rehearsal = cls.plain([train(part) for train in trainers], part)
-            trials.append(rehearsal._trials(examples.select(_at_most(held, HELD_OUT))))
-            if sum(len(trial.truth) for trial in trials) >= HELD_OUT:
+        members: list[SegmentScorer] = []
+        for fold in range(min(count, len(examples)) if len(examples) > 1 else 0):
+            part = examples.select(np.flatnonzero(folds != fold))
+            members = [train(part) for train in trainers]
+            trials.append(cls.plain(members, part)._trials(examples.select(np.flatnonzero(folds == fold))))
+            if ample or sum(len(trial.truth) for trial in trials) >= HELD_OUT:
                 break
-        return whole._fitted(trials)
+        return cls.plain(members if ample else [train(examples) for train in trainers], examples)._fitted(trials)
 
     def tuned(self, dev: Examples) -> Self:
         """With weights that suit `dev`, on which no member may have been trained."""
         labels = columns_of(dev.phones, self.phones)[dev.labels]
-        if labels.max() < 0:
+        if not len(rows := np.flatnonzero(labels >= 0)):
             raise XlingualError("the speech to calibrate on has none of the scorer's phones")
-        known = replace(dev, phones=self.phones, labels=labels).select(_at_most(np.flatnonzero(labels >= 0), 10000))
+        known = replace(dev, phones=self.phones, labels=labels).select(
+            rows[evenly(len(rows), min(len(rows), _MAX_DEV))]
+        )
         return self._fitted([self._trials(known)])
 
     def _trials(self, held: Examples) -> _Trials:
@@ -176,7 +183,3 @@ class Calibrated(Stored):
         if outer.weights.shape[1] != 2 + 2 * len(members):
             raise ValueError("the weights do not fit the members")
         return replace(outer, members=tuple(members))
-
-
-def _at_most(rows: Ints, most: int) -> Ints:
-    return rows[evenly(len(rows), min(len(rows), most))]

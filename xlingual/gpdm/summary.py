@@ -18,7 +18,12 @@ def _kernel(times: Floats, inducing: Floats) -> Floats:
 
 @lru_cache(1024)
 def projector(length: int, points: int) -> Floats32:
-    """(points, length): from frames to the posterior mean of the inducing values, evenly spaced from start to end."""
+    """(points, length): from frames to the posterior mean of the inducing values, evenly spaced from start to end.
+
+    Two points could follow no path. They observe only the first and the last frame, which more points smooth away.
+    """
+    if points == 2 and length > 2:
+        return np.insert(projector(2, 2), [1] * (length - 2), 0, axis=1)
     inducing = np.linspace(0, 1, points)
     prior_precision = np.linalg.inv(_kernel(inducing, inducing))
     basis = _kernel((np.arange(length) + 0.5) / length, inducing) @ prior_precision

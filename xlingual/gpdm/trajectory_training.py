@@ -1,7 +1,7 @@
 """Fitting the mixtures of the trajectory scorer: k-means, then EM under two levels of shrinkage."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -28,11 +28,11 @@ class Sizing:
     Its own covariance is worth `shrinkage` segments to a component, whose correlations are scaled by `correlation`.
     """
 
-    points: tuple[int, ...] = (2, 3, 4)
+    points: tuple[int, ...] = (2, 3)
     most: int = 32
     per: float = 20.0
     shrinkage: float = 50.0
-    bags: int = 2
+    bags: int = 4
     correlation: float = 1.0
     em_rounds: int = 0  # after k-means; an average of several mixtures gains nothing from them
 
@@ -40,8 +40,10 @@ class Sizing:
     def of(cls, examples: Examples, fast: bool = False) -> "Sizing":
         """Less speech wants smaller components and weaker correlations. `plenty` rises from 50 to 800 a phone."""
         plenty = float(np.clip(np.log(len(examples) / len(examples.phones) / 50) / np.log(16), 0, 1))
-        sizing = cls((3,), most=16, bags=1, em_rounds=2) if fast else cls()
-        return replace(sizing, per=8 + 12 * plenty, shrinkage=50 + 50 * plenty, correlation=0.7 + 0.3 * plenty)
+        per = 8 + 12 * plenty
+        if fast:
+            return cls((3,), 16, per, shrinkage=50 + 50 * plenty, bags=1, correlation=0.7 + 0.3 * plenty, em_rounds=2)
+        return cls(per=per, correlation=0.7 + 0.2 * plenty)
 
 
 class _Pooled(NamedTuple):
