@@ -20,6 +20,7 @@ _LARGEST = 1e15  # its square must fit in a float32
 _MISSING = {"", "na", "n/a", "#n/a", "<na>", "null", "none", "--undefined--", "-", "?"}
 _NUMBER = re.compile(r"[-+−]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _TIME = re.compile(r"(?:t|times?|timestamp|seconds|sec)(?:[ _(\[]+(m?s)(?:ec(?:onds)?)?[)\]]?)?", re.IGNORECASE)
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #VALUE!
 _INDEX = ("", "frame", "index", "sample", "row")
 _UTTERANCE = ("utterance", "utt", "utt_id", "utterance_id", "id", "file")
 
@@ -80,7 +81,7 @@ def _cells(lines: list[str], path: PathLike) -> tuple[list[str] | None, Rows]:
     filled = {number: text for number, line in enumerate(lines, 1) if (text := line.lstrip("\ufeff")).strip(" ")}
     plain = [line for line in filled.values() if line[0] != "#" and line.strip("\t,; ")]
     delimiter = _delimiter(plain or [""])
-    rows = {number: _split(line, delimiter) for number, line in filled.items() if line[0] != "#" or line[1:4] == "N/A"}
+    rows = {number: _split(line, delimiter) for number, line in filled.items() if not _COMMENT.match(line)}
     start = next((n for n, cells in rows.items() if _is_data(cells) or _is_dropout(cells)), None)
     if start is None:
         raise FormatError(path, "expected an EST track or a table of numbers, found no row of numbers")

@@ -34,7 +34,8 @@ def test_the_example_package_installs_and_runs(cli, tmp_path):
     speaker = write_speaker(tmp_path / "fake0", 3)
     classify = "-m xlingual.tools gpdm classify --model centroids.npz --data fake0 --alignment fake0 --out found.ctm"
     for arguments in ("-m xlingual_example fake0 fake0 .".split(), ["-c", TANDEM], classify.split()):
-        assert (done := python(*arguments)).returncode == 0, done.stderr
+        done = python(*arguments)
+        assert done.returncode == 0, done.stderr
     assert read_parameters(tmp_path / "features" / "fake0_001.htk").frames.shape == (148, 40)
     found, truth = (read_alignments(path)["fake0_001"].phones.labels for path in (tmp_path / "found.ctm", speaker))
     assert sum(a == b for a, b in zip(found[-13:], truth[-13:], strict=True)) >= 9

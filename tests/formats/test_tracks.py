@@ -91,6 +91,7 @@ def test_one_table_of_many_utterances():
         (est([[0, 1, 2, 3]])[:60], "EST_Header_End"),
         (TABLE.replace("4.25", "4.2.5").encode(), "f:3: expected a number"),
         (TABLE.replace("3,0.5", "3").encode(), "f:4: expected 3 cells"),
+        (TABLE.replace("\n0,", "\n#DIV/0!,").encode(), "f:2: expected a number"),
         (b"only words\n", "no row of numbers"),
     ],
 )

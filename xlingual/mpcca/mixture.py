@@ -90,7 +90,7 @@ class Density:
         linear = np.einsum("mij,mj->mi", precision, mixture.means)
         log_dets += log_determinants(lower) + self.dimension * np.log(2 * np.pi)
         constant = np.log(mixture.weights) - (log_dets + (linear * mixture.means).sum(axis=1)) / 2
-        precision[:, *np.diag_indices(self.dimension)] /= 2
+        precision *= 1 - np.eye(self.dimension) / 2  # each product of two columns occurs twice
         squares = np.einsum("mii->mi", precision)[:, : self._alone]
         products = [-precision[:, run.start, run] for run in self._runs]
         self._natural = np.hstack([constant.reshape(count, 1), linear, -squares, *products], dtype=np.float32)

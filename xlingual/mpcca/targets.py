@@ -103,7 +103,7 @@ class PhoneTargets:
         self.alignments, self.channels = alignments, (*FEATURE_NAMES, SILENT)
         phones = sorted({label for alignment in alignments.values() for label in alignment.tier("phone").labels})
         if not (features := phonological_features(phones, spellings)):
-            names = some(filter(is_speech, phones))
+            names = some(phone for phone in phones if is_speech(phone))
             raise XlingualError(f"the phones ({names}) are not IPA, X-SAMPA or ARPAbet; give their IPA with --phones")
         if unread := [phone for phone in phones if is_speech(phone) and phone not in features]:
             logger.warning("no features are known for %s, so their frames are left out", some(unread))

@@ -27,7 +27,7 @@ def resampled(values: Floats, times: Floats, centres: Floats, shift: float) -> F
     step = float(np.median(np.diff(times))) if len(times) > 1 else shift
     known = np.isfinite(values)
     # Dropouts are bridged only so that the filter can pass over them.
-    bridged = np.zeros(values.shape)
+    bridged: Floats = np.zeros(values.shape)
     for column, rows in enumerate(known.T):
         bridged[:, column] = np.interp(times, times[rows], values[rows, column]) if rows.any() else 0
     if shift / 1000 < step < 0.9 * shift:
