@@ -6,6 +6,7 @@ from xlingual.formats.features import FeatureOutput
 from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.mapping import read_confusion, read_mapping, write_confusion, write_mapping
 from xlingual.formats.models import ModelOutput, read_front_end, read_model, write_model
+from xlingual.tools.accumulate import accumulate
 from xlingual.tools.adapt import adapt
 from xlingual.tools.align import align
 from xlingual.tools.assemble import assemble
@@ -13,12 +14,16 @@ from xlingual.tools.confuse import confuse
 from xlingual.tools.convert import convert
 from xlingual.tools.decode import decode
 from xlingual.tools.demo import demo
+from xlingual.tools.estimate import estimate
 from xlingual.tools.features import features
 from xlingual.tools.info import info
+from xlingual.tools.likelihoods import likelihoods
 from xlingual.tools.map import map_units
 from xlingual.tools.reduce import reduce
+from xlingual.tools.report import report
 from xlingual.tools.running import settings
 from xlingual.tools.score import score
+from xlingual.tools.sum import sum_statistics
 from xlingual.tools.train import train
 from xlingual.tools.transfer import transfer
 
@@ -26,6 +31,7 @@ __all__ = [
     "AlignmentOutput",
     "FeatureOutput",
     "ModelOutput",
+    "accumulate",
     "adapt",
     "align",
     "assemble",
@@ -33,8 +39,10 @@ __all__ = [
     "convert",
     "decode",
     "demo",
+    "estimate",
     "features",
     "info",
+    "likelihoods",
     "map_units",
     "read_alignments",
     "read_confusion",
@@ -44,8 +52,10 @@ __all__ = [
     "read_mapping",
     "read_model",
     "reduce",
+    "report",
     "score",
     "settings",
+    "sum_statistics",
     "train",
     "transfer",
     "write_alignments",

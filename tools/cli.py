@@ -12,6 +12,7 @@ COMMANDS = {
     "demo": "Run the whole job on speech that comes with xlingual.",
     "transfer": "Make a model of a new language from models of others.",
     "align": "Align speech with its transcripts.",
+    "report": "Show what a transfer found, as one HTML page.",
     "decode": "Recognise phones.",
     "score": "Compare recognised phones with a reference.",
     "train": "Train from a flat start, or re-estimate a model.",
@@ -24,6 +25,9 @@ COMMANDS = {
     "confuse": "Count the overlaps between target units and source units.",
     "map": "Keep the best source units for each target unit.",
     "assemble": "Build a model from a mapping and its sources.",
+    "accumulate": "Gather the statistics of a training pass over one shard.",
+    "sum": "Add up the statistics of shards.",
+    "estimate": "Re-estimate a model from gathered statistics.",
     "mpcca": "Estimate articulatory or phonological features from speech.",
     "gpdm": "Classify and rescore phone segments.",
 }

@@ -11,7 +11,8 @@ import click
 
 from xlingual.errors import XlingualError
 from xlingual.formats import reading
-from xlingual.workers import Workers, available_cores, using
+from xlingual.tools.cluster import cluster
+from xlingual.workers import Workers, using
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -22,6 +23,7 @@ logger = logging.getLogger("xlingual")
 def settings(
     *,
     jobs: int | None = None,
+    scheduler: str | None = None,
     encoding: str = "utf-8",
     allow_commands: bool = False,
     progress: bool = False,
@@ -29,7 +31,8 @@ def settings(
     """The options that all commands take, for the calls inside a `with` block."""
     with ExitStack() as stack:
         stack.enter_context(reading.under(reading.Settings(encoding, allow_commands)))
-        stack.enter_context(using(Workers(jobs or available_cores(), progress=_bar if progress else None)))
+        workers = stack.enter_context(cluster(scheduler)) if scheduler else Workers()
+        stack.enter_context(using(Workers(jobs or workers.jobs, workers.executor, _bar if progress else None)))
         yield
 
 
@@ -73,9 +76,10 @@ def command_line(name: str) -> Callable[[Callable[..., object]], click.Command]:
 
     def decorate(function: Callable[..., object]) -> click.Command:
         @wraps(function)
-        def run(quiet: bool, jobs: int | None, encoding: str, allow_commands: bool, **arguments: Any) -> None:
+        def run(quiet: bool, **arguments: Any) -> None:
             bars = sys.stderr.isatty() and not quiet
-            shared = settings(jobs=jobs, encoding=encoding, allow_commands=allow_commands, progress=bars)
+            given = {name: arguments.pop(name) for name in ("jobs", "scheduler", "encoding", "allow_commands")}
+            shared = settings(**given, progress=bars)
             try:
                 with _notes(logging.WARNING if quiet else logging.INFO), shared, reading.tracking():
                     if (summary := function(**arguments)) is not None:
@@ -93,6 +97,7 @@ def command_line(name: str) -> Callable[[Callable[..., object]], click.Command]:
         command = click.command(name)(run)
         command.params += [
             click.Option(["--jobs"], type=click.IntRange(1), metavar="N", help="Threads.  [default: all cores]"),
+            click.Option(["--scheduler"], metavar="ADDRESS", help="Work on the dask cluster at this address."),
             click.Option(["--encoding"], default="utf-8", metavar="NAME", help="Of text without a byte-order mark."),
             click.Option(["--allow-commands"], is_flag=True, help="Run the commands that a Kaldi scp file holds."),
             click.Option(["--quiet"], is_flag=True, help="Print only results, warnings and errors."),

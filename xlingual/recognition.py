@@ -65,7 +65,7 @@ class Weighting:
     @property
     def beam(self) -> float:
         # A path pays for a phone on entering it, so the beam must outlast the dearest entry.
-        return 40 + 9 * self.weight + max(-self.penalty, 0)
+        return 40 + 7 * self.weight + max(-self.penalty, 0)
 
 
 class Decoder:
@@ -82,16 +82,19 @@ class Decoder:
         return cls(model, bigram_network(bigram, model.silence))
 
     def __call__(self, frames: Frames, weighting: Weighting, beam: float | None = None) -> Alignment:
-        return self.each(frames, [weighting], beam)[0]
+        return read_path(self.model, self.graph, self._path(self.evidence(frames), weighting, beam))
 
-    def each(self, frames: Frames, weightings: Sequence[Weighting], beam: float | None = None) -> list[Alignment]:
-        """Decode under several weightings, scoring the frames once."""
+    def evidence(self, frames: Frames) -> Evidence:
+        """Scores that can serve several searches."""
         if len(frames) * self.model.state_count > _TABLE_CELLS:
-            evidence = Evidence.on_demand(self.scorer, frames)
-        else:
-            evidence = Evidence(self.scorer(frames))
-        paths = (best_path(self.graph.arcs(w.weight, w.penalty), evidence, beam or w.beam) for w in weightings)
-        return [read_path(self.model, self.graph, path) for path in paths]
+            return Evidence.on_demand(self.scorer, frames)
+        return Evidence(self.scorer(frames))
+
+    def phones(self, evidence: Evidence, weighting: Weighting, beam: float | None = None) -> Sequence[str]:
+        return read_path(self.model, self.graph, self._path(evidence, weighting, beam)).tier("phone").labels
+
+    def _path(self, evidence: Evidence, weighting: Weighting, beam: float | None) -> Path:
+        return best_path(self.graph.arcs(weighting.weight, weighting.penalty), evidence, beam or weighting.beam)
 
 
 def speech_phones(model: AcousticModel) -> list[str]:

@@ -120,6 +120,12 @@ def _grown(tokens: _Tokens, count: int, capacity: int) -> _Tokens:
 
 
 @inlined
+def _at(index: int) -> np.uint32:
+    """An index without a sign, which spares the check for counting from the end."""
+    return np.uint32(index)
+
+
+@inlined
 def _log_add(a: float, b: float) -> float:
     high, gap = max(a, b), abs(a - b)
     return high + float(fast_log(np.float32(1) + fast_exp(np.float32(-gap)))) if gap < 17 else high
@@ -149,7 +155,7 @@ def _advance(
     scored = new_block(len(kernel.lowest))
     scored_block = np.full(len(kernel.lowest), -1)
     arriving, origins, emitted = np.full(size, -np.inf), np.zeros(size, np.int32), np.empty(size)
-    waiting = np.empty(size, np.int32)  # the emitting nodes that something has arrived at
+    waiting = np.empty(size + 1, np.int32)  # the emitting nodes that something has arrived at
     floor = -np.inf
 
     for time in range(start, length + 1):
@@ -157,30 +163,32 @@ def _advance(
             return time, count - spread, count
 
         # Tokens follow their arcs. One that reaches a silent node makes a new token, which follows in turn.
+        # What an offer leads to is hard to predict, so it is counted and selected rather than branched on.
         waiters, emitters = 0, count
         arriving[END] = _UNREACHED
         while spread < count:
-            node = nodes[spread]
+            if count + size + 1 >= len(nodes):
+                return -1, 0, 0
+            token = _at(spread)
+            node = _at(nodes[token])
             if spread >= emitters:
-                arrivals[spread] = scores[spread] = arriving[node]
-                links[spread] = time if summing else origins[node]
+                arrivals[token] = scores[token] = arriving[node]
+                links[token] = time if summing else origins[node]
                 arriving[node] = -np.inf
-            for arc in range(offsets[node], offsets[node + 1]):
-                target, offer = targets[arc], scores[spread] + weights[arc]
-                if offer > floor:
-                    held = arriving[target]
-                    if held == -np.inf and states[target] >= 0:
-                        waiting[waiters] = target
-                        waiters += 1
-                    elif held == -np.inf:
-                        if count + size + 1 >= len(nodes):
-                            return -1, 0, 0
-                        nodes[count] = target
-                        count += 1
-                    if summing:
-                        arriving[target] = _log_add(held, offer)
-                    elif offer > held:
-                        arriving[target], origins[target] = offer, spread
+            score = scores[token]
+            for arc in range(_at(offsets[node]), _at(offsets[_at(node + 1)])):
+                target, offer = _at(targets[arc]), score + weights[arc]
+                held, emits = arriving[target], states[target] >= 0
+                first = (offer > floor) & (held == -np.inf)
+                waiting[_at(waiters)] = nodes[_at(count)] = target
+                waiters += first & emits
+                count += first & ~emits
+                if summing:
+                    arriving[target] = _log_add(held, offer)
+                else:
+                    better = (offer > floor) & (offer > held)
+                    arriving[target] = offer if better else held
+                    origins[target] += better * (spread - origins[target])
             spread += 1
         if time == length or waiters == 0:
             reached = time == length and arriving[END] > _UNREACHED
@@ -189,27 +197,23 @@ def _advance(
             return -1, 0, count + 1 if reached else 0
 
         best = -np.inf
-        if len(frames):
-            block, column = divmod(time - start, BLOCK)
-            if column == 0:
-                expand(kernel, frames, time, terms)
-            for i in range(waiters):
-                state = states[waiting[i]] + 0  # widened, so that score_states is compiled once
-                if scored_block[state] != block:
-                    score_states(kernel, terms, state, state + 1, work, scored)
-                    scored_block[state] = block
-                emitted[i] = arriving[waiting[i]] + scale * scored[state, column]
-                best = max(best, emitted[i])
-        else:
-            for i in range(waiters):
-                emitted[i] = arriving[waiting[i]] + scale * table[time, states[waiting[i]]]
-                best = max(best, emitted[i])
+        block, column = divmod(time - start, BLOCK)
+        if len(frames) and column == 0:
+            expand(kernel, frames, time, terms)
+        for i in range(waiters):
+            node = _at(waiting[i])
+            state = _at(states[node])
+            if len(frames) and scored_block[state] != block:
+                score_states(kernel, terms, np.int64(state), state + 1, work, scored)
+                scored_block[state] = block
+            emitted[i] = arriving[node] + scale * (scored[state, column] if len(frames) else table[time, state])
+            best = max(best, emitted[i])
 
         for i in range(waiters):
-            node = waiting[i]
-            nodes[count], links[count] = node, time if summing else origins[node]
-            arrivals[count], scores[count] = arriving[node], emitted[i]
-            count += emitted[i] > best - beam  # no branch, since this one is hard to predict
+            node, token = _at(waiting[i]), _at(count)
+            nodes[token], links[token] = node, time if summing else origins[node]
+            arrivals[token], scores[token] = arriving[node], emitted[i]
+            count += emitted[i] > best - beam
             arriving[node] = -np.inf
         # The backward pass counts every arc of a token, so only Viterbi may drop one.
         floor = -np.inf if summing else best - beam

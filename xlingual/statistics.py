@@ -88,6 +88,10 @@ class Statistics:
         return self
 
     @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [self.transitions.shape, *(moments.table.shape for moments in self.streams)]
+
+    @property
     def log_likelihood_per_frame(self) -> float:
         return self.log_likelihood / self.frames
 

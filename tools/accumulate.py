@@ -1,0 +1,61 @@
+"""xlingual accumulate"""
+
+import re
+from hashlib import sha256
+from typing import Any
+
+import click
+
+from xlingual import statistics
+from xlingual.coverage import covering
+from xlingual.errors import XlingualError
+from xlingual.formats.reading import PathLike
+from xlingual.formats.statistics import Gathered, Shard, model_digest, write_statistics
+from xlingual.formats.writing import check_output
+from xlingual.identify import identified
+from xlingual.speech import Speech
+from xlingual.tools import options
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
+from xlingual.tools.running import command_line, job
+
+
+@job
+def accumulate(
+    model: ModelLike,
+    data: DataLike,
+    lexicon: LexiconLike = None,
+    *,
+    shard: tuple[int, int] = (1, 1),
+    out: PathLike | None = None,
+) -> Gathered:
+    """The statistics of one pass over part J of N of the corpus, where `shard` is (J, N) and J counts from 1."""
+    number, total = shard
+    if not 1 <= number <= total:
+        raise XlingualError(f"a shard is numbered from 1 to {total}, not {number}")
+    corpus, model = as_corpus(data, lexicon), as_model(model)
+    if out:
+        check_output(out, folder=False)
+    # The whole corpus settles the model and each speaker's mean, so that all shards agree on them.
+    model = identified(covering(model, corpus), corpus)
+    own = corpus.utterances[len(corpus) * (number - 1) // total : len(corpus) * number // total]
+    speakers, found = {utterance.speaker for utterance in own}, statistics.Statistics.zeros(model)
+    if own:
+        speech = Speech(corpus.subset(u for u in corpus.utterances if u.speaker in speakers), model.front_end)
+        found = statistics.accumulate(model, speech.subset(own))
+    digest = sha256("\n".join(utterance.id for utterance in corpus.utterances).encode()).hexdigest()
+    gathered = Gathered(found, model_digest(model), (Shard(digest, number, total),), corpus.skipped)
+    if out:
+        write_statistics(out, gathered)
+    return gathered
+
+
+@command_line("accumulate")
+@options.model
+@options.data
+@click.option("--shard", default="1/1", metavar="J/N", help="Take part J of N, as in JOB/20 under Kaldi's run.pl.")
+@click.option("--out", required=True, metavar="FILE", help="The statistics, for `sum` or `estimate`.")
+def command(shard: str, **arguments: Any) -> object:
+    """Gather the statistics of a training pass over one shard."""
+    if not (match := re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", shard)):
+        raise click.UsageError(f"Expected a shard such as 3/20, found {shard!r}.")
+    return accumulate(shard=(int(match[1]), int(match[2])), **arguments)

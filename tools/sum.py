@@ -1,0 +1,46 @@
+"""xlingual sum"""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from typing import Any
+
+import click
+
+from xlingual.errors import XlingualError
+from xlingual.formats.reading import PathLike
+from xlingual.formats.statistics import Gathered, read_statistics, write_statistics
+from xlingual.tools.running import command_line, job
+
+
+@job
+def sum_statistics(parts: Iterable[PathLike | Gathered], *, out: PathLike | None = None) -> Gathered:
+    """Add up statistics of one model, reading one file at a time. No speech may count twice."""
+    total: Gathered | None = None
+    for place, part in enumerate(parts, 1):
+        name, more = (f"part {place}", deepcopy(part)) if isinstance(part, Gathered) else (part, read_statistics(part))
+        if total is not None:
+            _check_addable(total, more, name)
+            added = total.statistics.__iadd__(more.statistics)
+            more = Gathered(added, total.model, total.shards + more.shards, total.skipped | more.skipped)
+        total = more
+    if total is None:
+        raise XlingualError("give at least one file of statistics")
+    if out:
+        write_statistics(out, total)
+    return total
+
+
+def _check_addable(total: Gathered, more: Gathered, name: object) -> None:
+    if (more.model, more.statistics.shapes) != (total.model, total.statistics.shapes):
+        raise XlingualError(f"{name} was gathered with another model than the statistics before it")
+    for shard in more.shards:
+        if any(s.corpus == shard.corpus and (s == shard or s.total != shard.total) for s in total.shards):
+            raise XlingualError(f"{name} holds shard {shard.number}/{shard.total}, whose speech would count twice")
+
+
+@command_line("sum")
+@click.argument("parts", nargs=-1, required=True, metavar="STATISTICS...")
+@click.option("--out", required=True, metavar="FILE", help="Their sum.")
+def command(**arguments: Any) -> object:
+    """Add up the statistics of shards."""
+    return sum_statistics(**arguments)
