@@ -1,9 +1,11 @@
 """Any corpus, by its path."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from xlingual.corpus import Corpus
+from xlingual.corpus import Corpus, Signal
 from xlingual.errors import FormatError
+from xlingual.formats.audio import SUFFIXES, Recording
 from xlingual.formats.htk.script import read_script
 from xlingual.formats.kaldi.data import is_data_folder, read_data_folder
 from xlingual.formats.lexicon import read_lexicon
@@ -18,23 +20,33 @@ def read_corpus(
     *,
     labels: Sequence[PathLike] = (),
     text: str = "text",
+    tiers: Sequence[str] = (),
 ) -> Corpus:
     """`data` is a Kaldi data folder, a folder of recordings, or an HTK script with `labels` as its MLFs.
 
-    `text` names the file of transcripts in a Kaldi folder.
+    `text` names the file of transcripts in a Kaldi folder, and `tiers` their tiers in TextGrids.
     """
     path, missing = note_input(data), dict[str, str]()
     if lexicon is not None and not isinstance(lexicon, Lexicon):
         lexicon = read_lexicon(lexicon)
+    if path.suffix.lower() in SUFFIXES and path.is_file():
+        raise FormatError(path, "this is one recording; give the folder that holds it and its transcript")
     if not path.is_dir():
         utterances = read_script(path, labels, words=lexicon is not None)
     elif is_data_folder(path):
         utterances, missing = read_data_folder(path, text)
     else:
-        utterances = read_recordings(path)
+        utterances, missing = read_recordings(path, words=lexicon is not None, tiers=tiers)
     if not utterances:
         raise FormatError(path, "found no speech: expected wav.scp, feats.scp, recordings, or a script of files")
     corpus = Corpus(tuple(utterances), lexicon)
     for key, reason in missing.items():
         corpus.skip(key, reason)
     return corpus
+
+
+def excerpt(signal: Signal, start: float, end: float | None) -> Signal | None:
+    """A part of a recording, in seconds from its start. Stored features and the output of a command stay whole."""
+    if not isinstance(signal, Recording) or signal.command:
+        return None
+    return replace(signal, start=signal.start + start, end=signal.end if end is None else signal.start + end)

@@ -33,13 +33,13 @@ def by_utterance(alignments: Mapping[str, Alignment], corpus: Corpus) -> dict[st
     return {key: alignment for key, alignment in alignments.items() if key in ids or key not in used} | cut
 
 
-def _audio(utterance: Utterance) -> Recording | None:
+def audio_of(utterance: Utterance) -> Recording | None:
     signal = utterance.signal.audio if isinstance(utterance.signal, StoredFeatures) else utterance.signal
     return signal if isinstance(signal, Recording) else None
 
 
 def _duration(utterance: Utterance, unknown: float) -> float:
-    if (audio := _audio(utterance)) and audio.end is not None:
+    if (audio := audio_of(utterance)) and audio.end is not None:
         return audio.end - audio.start
     with suppress(UtteranceError):
         return utterance.signal.duration()
@@ -90,6 +90,6 @@ def _lasting(alignment: Alignment, duration: float) -> Alignment:
 
 def _recording_length(utterance: Utterance) -> float:
     with suppress(UtteranceError):
-        if audio := _audio(utterance):
+        if audio := audio_of(utterance):
             return replace(audio, start=0.0, end=None).duration()
     return 0.0

@@ -1,24 +1,113 @@
 """A plain folder of recordings, each with its transcript beside it."""
 
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from xlingual.corpus import Utterance
-from xlingual.errors import FormatError
-from xlingual.formats.audio import SUFFIXES, Recording
-from xlingual.formats.reading import read_text
+from xlingual.errors import FormatError, some
+from xlingual.formats import audio, transcripts
+from xlingual.formats.audio import Recording
+from xlingual.formats.reading import note_input
+from xlingual.formats.transcripts import Turn, read_turns
+from xlingual.formats.writing import MANIFEST
+from xlingual.phones import canonical
+
+_UNREADABLE = (".m4a", ".aac", ".wma", ".amr", ".3gp", ".webm", ".mp4", ".mov", ".mts")
+_OTHER_TRANSCRIPTS = (".eaf", ".docx", ".doc", ".odt", ".rtf", ".srt", ".vtt", ".trs", ".cha", ".flextext")
+_LITTER = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
+
+logger = logging.getLogger("xlingual")
 
 
-def read_recordings(folder: Path) -> list[Utterance]:
-    """A subfolder is a speaker."""
-    files = sorted(path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
-    texts = {path.with_suffix(""): path for path in files if path.suffix.lower() in (".txt", ".lab")}
-    utterances: dict[str, Utterance] = {}
-    for path in files:
-        if path.suffix.lower() in SUFFIXES:
-            if path.stem in utterances:
-                raise FormatError(path, f"another recording is also called {path.stem}")
-            text = texts.get(path.with_suffix(""))
-            words = tuple(read_text(text).split()) if text else None
-            speaker = path.parent.name if path.parent != folder else ""
-            utterances[path.stem] = Utterance(path.stem, Recording(str(path)), words, speaker, path.stem)
-    return list(utterances.values())
+def read_recordings(
+    folder: Path, *, words: bool = True, tiers: Sequence[str] = ()
+) -> tuple[list[Utterance], dict[str, str]]:
+    """The utterances, and why each other recording gives none. A subfolder is a speaker, unless tiers name them.
+
+    A recording is called by its stem, or by its path where stems repeat. `words` and `tiers` are for `read_turns`.
+    """
+    files: dict[Path, dict[str, Path]] = {}
+    for path in _walk(folder):
+        files.setdefault(_stem(path), {}).setdefault(path.suffix.lower(), path)
+    sounds = {stem: found for stem, own in files.items() if (found := _first(own, audio.SUFFIXES + _UNREADABLE))}
+    texts = _paired(sounds, files)
+    stems = Counter(stem.name for stem in sounds)
+
+    utterances, missing, faults = list[Utterance](), dict[str, str](), []
+    for stem, path in sounds.items():
+        name = path.stem if stems[stem.name] == 1 else "-".join(path.relative_to(folder).with_suffix("").parts)
+        speaker = "-".join(path.parent.relative_to(folder).parts)
+        if path.suffix.lower() in _UNREADABLE:
+            missing[name] = f"{path.suffix} cannot be read; convert it to WAV or FLAC"
+            continue
+        if stem not in texts and (other := _first(files[stem], _OTHER_TRANSCRIPTS)):
+            logger.warning("%s is not read; export it as plain text or as a TextGrid", other)
+        try:
+            turns = read_turns(texts[stem], words=words, tiers=tiers) if stem in texts else None
+        except FormatError as error:
+            missing[name] = str(error)
+            faults.append(error)
+            continue
+        if turns is not None and not any(turn.words for turn in turns):
+            logger.warning("%s is empty", texts[stem])
+            turns = None
+        utterances += _utterances(name, note_input(path), speaker, turns)
+    if faults and not any(utterance.words for utterance in utterances):
+        raise faults[0]
+    if missing and not utterances:
+        raise FormatError(folder, some(f"{name}: {reason}" for name, reason in missing.items()))
+    # Formats that part their columns with blanks write them as underscores.
+    if repeated := [key for key, n in Counter("_".join(u.id.split()) for u in utterances).items() if n > 1]:
+        raise FormatError(folder, f"two recordings would both be called {some(repeated)}; rename one")
+    return utterances, missing
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Files in order, through links, without litter and without the folders that we wrote ourselves."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        ours = MANIFEST in names and Path(parent) != folder and not any(n.endswith(audio.SUFFIXES) for n in names)
+        if ours or (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _LITTER)
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith((".", "~$")))
+
+
+def _stem(path: Path) -> Path:
+    """Equal for `story.WAV`, `story.wav.txt` and `story.txt.txt`, and for composed and decomposed accents."""
+    name = Path(canonical(path.stem))
+    doubled = path.suffix.lower() in transcripts.SUFFIXES and name.suffix.lower() in (*audio.SUFFIXES, ".txt")
+    return path.parent / (name.stem if doubled else name.name)
+
+
+def _first(files: dict[str, Path], suffixes: Sequence[str]) -> Path | None:
+    return next((files[suffix] for suffix in suffixes if suffix in files), None)
+
+
+def _paired(sounds: dict[Path, Path], files: dict[Path, dict[str, Path]]) -> dict[Path, Path]:
+    """The transcript beside each recording; failing that, the only spare one of its name in any case or folder."""
+    texts = {stem: found for stem, own in files.items() if (found := _first(own, transcripts.SUFFIXES))}
+    paired = {stem: texts[stem] for stem in sounds if stem in texts}
+    for stem, used in paired.items():
+        for kinds, taken in ((audio.SUFFIXES, sounds[stem]), (transcripts.SUFFIXES, used)):
+            if passed := [path.name for suffix, path in files[stem].items() if suffix in kinds and path != taken]:
+                logger.warning("%s is used, and not %s", taken, some(passed))
+    groups: dict[str, tuple[list[Path], list[Path]]] = {}
+    for side, stems in enumerate((sounds, texts)):
+        for stem in (stem for stem in stems if stem not in paired):
+            groups.setdefault(stem.name.casefold().strip(), ([], []))[side].append(stem)
+    return paired | {own[0]: texts[spare[0]] for own, spare in groups.values() if len(own) == len(spare) == 1}
+
+
+def _utterances(name: str, path: Path, speaker: str, turns: Sequence[Turn] | None) -> Iterator[Utterance]:
+    if turns is None or (len(turns) == 1 and turns[0].end is None):
+        yield Utterance(name, Recording(str(path)), turns[0].words if turns else None, speaker, name)
+        return
+    for number, turn in enumerate(turns, 1):
+        signal = Recording(str(path), turn.start, turn.end)
+        yield Utterance(f"{name}-{number:04}", signal, turn.words, turn.speaker or speaker, name, turn.start)

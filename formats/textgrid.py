@@ -147,6 +147,8 @@ def write_textgrid(
         for level in LEVELS[: 2 + states]:
             if own := [tier for a in alignments if (tier := getattr(a, f"{level}s")) is not None]:
                 tiers[f"{speaker} - {level}s" if speaker and len(lanes) > 1 else f"{level}s"] = _rows(own)
+        if own := [_confidences(a.phones) for a in alignments if a.phones and a.phones.confidences is not None]:
+            tiers[f"{speaker} - confidence" if speaker and len(lanes) > 1 else "confidence"] = _rows(own)
     end = max([duration, 0.001, *(rows[-1][1] for rows in tiers.values() if rows)])
     listed = [
         {"class": "IntervalTier", "name": name, "xmin": 0, "xmax": end, "entries": rows or [(0, end, "")]}
@@ -157,6 +159,12 @@ def write_textgrid(
     )
     with new_file(path) as file:
         file.write(text.encode())
+
+
+def _confidences(phones: Tier) -> Tier:
+    spoken = phones.select(np.flatnonzero([not is_silence(label) for label in phones.labels]))
+    assert spoken.confidences is not None
+    return replace(spoken, labels=[f"{value:.2f}" for value in spoken.confidences.tolist()])
 
 
 def _lanes(parts: Sequence[tuple[str, Alignment]]) -> Iterator[tuple[str, list[Alignment]]]:

@@ -4,9 +4,11 @@ from typing import Any
 
 from xlingual import adaptation
 from xlingual.coverage import covering
+from xlingual.formats.corpus import excerpt
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.reading import PathLike
 from xlingual.identify import identified
+from xlingual.segmentation import segment
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
@@ -22,7 +24,7 @@ def adapt(
     corpus, model = as_corpus(data, lexicon), as_model(model)
     output = ModelOutput.of(out)
     model = identified(covering(model, corpus), corpus)
-    adapted = adaptation.adapt(model, Speech(corpus, model.front_end, keep=True))
+    adapted = adaptation.adapt(model, Speech(segment(corpus, excerpt, model).spoken, model.front_end, keep=True))
     if output:
         output.write(adapted.model, corpus)
     return adapted

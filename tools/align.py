@@ -1,21 +1,43 @@
 """xlingual align"""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import click
 
 from xlingual.alignment import Alignment
-from xlingual.coverage import covering
+from xlingual.appraisal import Appraiser, Verdict, Verdicts
+from xlingual.corpus import Corpus
+from xlingual.coverage import covering, with_spoken_noise
+from xlingual.errors import some
 from xlingual.formats.alignments import AlignmentOutput
+from xlingual.formats.corpus import excerpt
 from xlingual.formats.reading import PathLike
+from xlingual.formats.tables import write_table
+from xlingual.formats.writing import new_folder
 from xlingual.identify import identified
+from xlingual.phones import SPOKEN_NOISE
 from xlingual.recognition import ALIGNMENT_BEAM, Aligner
+from xlingual.segmentation import Segmented, segment
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
 from xlingual.tools.outcome import Outcome
-from xlingual.tools.running import command_line, job
+from xlingual.tools.running import command_line, job, logger
+
+TABLE_NAME = "confidence.tsv"
+
+
+class Aligned(Outcome[Alignment]):
+    """`verdicts` has each utterance, or each piece of a long one, from the worst fit to the best."""
+
+    verdicts: list[Verdict]
+
+    @property
+    def doubtful(self) -> list[str]:
+        return [verdict.utterance for verdict in self.verdicts if verdict.doubtful]
 
 
 @job
@@ -27,16 +49,50 @@ def align(
     out: PathLike | AlignmentOutput | None = None,
     pauses: bool = True,
     beam: float = ALIGNMENT_BEAM,
-) -> Outcome[Alignment]:
-    """Align speech with its transcripts, into words, phones and states."""
+    confidence: bool | None = None,
+    refine: bool | None = None,
+    cut: bool = True,
+) -> Aligned:
+    """Align speech with its transcripts, into words, phones and states.
+
+    `confidence` gives one to each phone and word, and `refine` puts boundaries between frames. Both are on for
+    TextGrids, and otherwise off. With `cut`, a long recording is aligned in pieces, which are joined again.
+    """
     corpus, model = as_corpus(data, lexicon), as_model(model)
     output = AlignmentOutput.of(out)
+    kind = output.kind if output else None
+    confidence, refine = (kind == "textgrid" if wanted is None else wanted for wanted in (confidence, refine))
     model = identified(covering(model, corpus), corpus)
+    segmented = segment(corpus, excerpt, model) if cut and pauses else Segmented(corpus)
+    if segmented.wordless and model.spelling(SPOKEN_NOISE) is None:
+        model = with_spoken_noise(model)
+
     aligner = Aligner(model, corpus.lexicon, pauses=pauses, beam=beam)
-    aligned = Speech(corpus, model.front_end).map(aligner, "aligning")
-    return Outcome[Alignment]("aligned", corpus).gather(
-        aligned, partial(output.write, corpus=corpus) if output else None
-    )
+    appraiser = Appraiser(aligner, confidences=confidence, refine=refine and kind != "kaldi")
+    verdicts, outcome = Verdicts(confidence), Aligned("aligned", corpus)
+    pieces = verdicts.noting(Speech(segmented.pieces, model.front_end).map(appraiser, "aligning"))
+    write = partial(_write, output, corpus, verdicts) if output else None
+    outcome.gather(segmented.joined(pieces, merge_pauses=kind != "kaldi"), write)
+    outcome.verdicts = verdicts.worst_first()
+    if outcome.doubtful:
+        logger.warning("these fit their transcripts far worse than the rest: %s", some(outcome.doubtful, 30))
+        outcome.notes.append(f"{len(outcome.doubtful)} doubtful")
+    return outcome
+
+
+def _write(
+    output: AlignmentOutput, corpus: Corpus, verdicts: Verdicts, alignments: Iterable[tuple[str, Alignment]]
+) -> None:
+    if not (verdicts.confidences and output.is_folder):
+        output.write(alignments, corpus)
+        return
+    with new_folder(output.path) as folder:
+        replace(output, path=folder, format=output.kind).write(alignments, corpus)
+        rows = (
+            (v.utterance, v.recording, round(v.start, 2), round(v.end, 2), round(v.confidence or 0, 3), v.doubtful)
+            for v in verdicts.worst_first()
+        )
+        write_table(folder / TABLE_NAME, "confidence", Verdict._fields, rows)
 
 
 @command_line("align")
@@ -45,6 +101,9 @@ def align(
 @options.alignments_out
 @click.option("--pauses/--no-pauses", default=True, help="Allow silence that the transcripts do not mark.")
 @click.option("--beam", type=click.FloatRange(1), default=ALIGNMENT_BEAM, show_default=True, help="Widened on failure.")
+@click.option("--confidence/--no-confidence", default=None, help="Give each phone one.  [default: in TextGrids]")
+@click.option("--refine/--no-refine", default=None, help="Put boundaries between frames.  [default: in TextGrids]")
+@click.option("--cut/--no-cut", default=True, help="Align long recordings in pieces, and pass over faults in the text.")
 def command(**arguments: Any) -> object:
     """Align speech with its transcripts."""
     return align(**arguments)

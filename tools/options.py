@@ -45,13 +45,18 @@ def group(argument: str, read: Function, *options: Decorator, missing: str = "")
 
 
 def _read_data(
-    data: str | None, script: str | None, labels: tuple[str, ...], lexicon: str | None, spell: bool
+    data: str | None,
+    script: str | None,
+    labels: tuple[str, ...],
+    lexicon: str | None,
+    spell: bool,
+    tier: tuple[str, ...],
 ) -> Corpus | None:
     if data and script:
         raise click.UsageError("Give --data or -S, not both.")
     words = read_lexicon(lexicon) if lexicon else None
     words = Lexicon(words.entries if words else {}, spell=True) if spell else words
-    return read_corpus(path, words, labels=labels) if (path := data or script) else None
+    return read_corpus(path, words, labels=labels, tiers=tier) if (path := data or script) else None
 
 
 def _read_model(
@@ -114,6 +119,7 @@ _data = partial(
     click.option("-I", "--labels", metavar="MLF", multiple=True, help="The transcripts for -S."),
     click.option("--lexicon", metavar="FILE", help="Pronunciations. Without them, transcripts are phones."),
     click.option("--spell", is_flag=True, help="Pronounce words without an entry letter by letter."),
+    click.option("--tier", metavar="NAME", multiple=True, help="A tier of transcripts in the recordings' TextGrids."),
 )
 _model = partial(
     group,

@@ -5,11 +5,13 @@ from typing import Any
 import click
 
 from xlingual.coverage import check_words, covering
+from xlingual.formats.corpus import excerpt
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.models import ModelOutput, default_front_end
 from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
 from xlingual.identify import identified, recorded_rate
+from xlingual.segmentation import segment
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model
@@ -41,11 +43,12 @@ def train(
             model = with_stock_stages(model)
         elif output:
             model = default_front_end(output.format, recorded_rate(corpus), output.lang)
-        speech = Speech(corpus, as_front_end(model, corpus), keep=True)
+        speech = Speech(segment(corpus, excerpt).spoken, as_front_end(model, corpus), keep=True)
         trained = train_from_flat(speech, iterations, gaussians or MAX_GAUSSIANS)
     else:
         model = identified(covering(model, corpus), corpus)
-        speech = Speech(corpus, model.front_end, keep=iterations > 1 or gaussians is not None)
+        pieces = segment(corpus, excerpt, model).spoken
+        speech = Speech(pieces, model.front_end, keep=iterations > 1 or gaussians is not None)
         trained = reestimate(model, speech, iterations, gaussians=gaussians, min_examples=min_examples)
     if output:
         output.write(trained.model, corpus)

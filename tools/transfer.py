@@ -1,6 +1,7 @@
 """xlingual transfer"""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +11,22 @@ from xlingual.assembly import assemble
 from xlingual.corpus import Corpus
 from xlingual.coverage import check_words
 from xlingual.errors import XlingualError, some
+from xlingual.formats import report
+from xlingual.formats.corpus import excerpt
+from xlingual.formats.findings import write_findings
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.formats.mapping import FILE_NAME, read_mapping, write_confusion, write_mapping
+from xlingual.formats.mapping import read_mapping
 from xlingual.formats.models import ModelOutput, default_front_end, read_front_end
 from xlingual.formats.reading import PathLike
-from xlingual.formats.tables import write_table
+from xlingual.formats.writing import write_lines
 from xlingual.frontend import FrontEnd
 from xlingual.identify import identified, recorded_rate
 from xlingual.lexicon import Lexicon
 from xlingual.mapping import NORMALISATIONS, UnitMap
 from xlingual.model import AcousticModel
 from xlingual.phones import is_speech
+from xlingual.segmentation import segment
 from xlingual.speech import Speech
 from xlingual.tools import map as map_tool
 from xlingual.tools import options
@@ -35,9 +40,10 @@ from xlingual.tools.inputs import (
     as_front_end,
     as_sources,
 )
+from xlingual.tools.report import page_of
 from xlingual.tools.running import command_line, job, logger
 from xlingual.transfer import default, paper
-from xlingual.transfer.result import Choice, Contribution, Transferred
+from xlingual.transfer.result import Transferred
 from xlingual.transfer.starts import phonetic_map
 from xlingual.transfer.targets import LEVELS
 
@@ -82,16 +88,18 @@ def transfer(
     output = ModelOutput.of(out)
 
     if corpus is None:
-        result = _without_speech(models, start, lexicon)
+        pieces, result = None, _without_speech(models, start, lexicon)
     else:
         check_words(corpus)
-        models = {name: identified(model, corpus, name) for name, model in models.items()}
+        pieces = segment(corpus, excerpt).spoken
+        alignments = alignments and as_alignments(alignments, pieces)
+        models = {name: identified(model, pieces, name) for name, model in models.items()}
         asked = _asked_front_end(front_end, corpus, output)
         if method == "paper":
-            speech = Speech(corpus, as_front_end(None, corpus), keep=True)
+            speech = Speech(pieces, as_front_end(None, corpus), keep=True)
             result = paper.transfer(models, speech, alignments=alignments, front_end=asked, **published)  # type: ignore[arg-type]
         else:
-            speech = Speech(corpus, asked or _best_front_end(corpus), keep=True)
+            speech = Speech(pieces, asked or _best_front_end(corpus), keep=True)
             more = Speech(extra, speech.front_end, keep=True) if extra else None
             result = default.transfer(
                 models, speech, start=start, alignments=alignments, untranscribed=more, context=context
@@ -100,7 +108,7 @@ def transfer(
     if result.doubtful:
         logger.warning("these do not fit their transcripts, and were left out: %s", some(result.doubtful, 100))
     if output:
-        output.write(result.model, corpus, result.monophones, lambda folder: _write_findings(folder, result))
+        output.write(result.model, corpus, result.monophones, partial(_write_findings, output.path, result, pieces))
     return result
 
 
@@ -129,18 +137,10 @@ def _without_speech(sources: Mapping[str, AcousticModel], mapping: UnitMap | Non
     return Transferred(model, model, mapping)
 
 
-def _write_findings(folder: Path, result: Transferred) -> None:
-    write_mapping(folder / FILE_NAME, result.mapping)
-    if result.confusion:
-        write_confusion(folder / "confusion.tsv", result.confusion)
-    if result.ranking:
-        rows = ((name, round(share, 4), "" if loss is None else round(loss, 3)) for name, share, loss in result.ranking)
-        write_table(folder / "sources.tsv", "sources", Contribution._fields, rows)
-    if result.choices:
-        stages = ((c.stage, round(c.gain, 4), round(c.error, 4), round(c.accuracy, 1), c.kept) for c in result.choices)
-        write_table(folder / "stages.tsv", "stages", Choice._fields, stages)
-    if left_out := dict.fromkeys(result.doubtful, "it does not fit its transcript") | dict(result.skipped):
-        write_table(folder / "left-out.tsv", "utterances", ["utterance", "reason"], left_out.items())
+def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, folder: Path) -> None:
+    write_findings(folder, result)
+    speech = Speech(pieces, result.monophones.front_end) if pieces else None
+    write_lines(folder / report.FILE_NAME, [page_of(name, result, speech)])
 
 
 @command_line("transfer")

@@ -1,0 +1,168 @@
+"""The transcript that lies beside a recording: plain text, a label file, or a TextGrid."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from xlingual.alignment import Tier
+from xlingual.errors import FormatError, some
+from xlingual.formats.htk.labels import read_label_file
+from xlingual.formats.reading import read_lines
+from xlingual.formats.textgrid import read_tiers
+from xlingual.phones import is_silence
+
+SUFFIXES = (".textgrid", ".txt", ".lab")  # the first that is there is taken
+_NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
+_TIMED = re.compile(rf"({_NUMBER})\s+({_NUMBER})(?:\s+(.*))?")
+_XWAVES = re.compile(rf"{_NUMBER}\s+-?\d+\s+(.*)")
+_SUBTITLE = re.compile(r"\d\d:\d\d[.,]\d+ +--> ")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u00ad\u200e\u200f\u2060\x1a")) | {0x200B: " "}
+_KINDS = {
+    "utterance": r"utterances?|utts?|transcripts?|transcriptions?|sentences?|phrases?|text|tx|orthography|ipu",
+    "word": r"words?|ort|ort-mau",
+    "phone": r"phones?|phon|phonemes?|segments?|mau",
+    "other": r"states?|confidence|notes?|comments?|translations?|gloss(?:es)?|ft|ge|syllables?|tones?",
+}
+_KIND = "|".join(f"(?P<{kind}>{names})" for kind, names in _KINDS.items())
+_TIER_NAME = re.compile(rf"(?:(.*?)[-_:@ ]+)??(?:{_KIND})(?:[-_:@ ]+(.*))?", re.IGNORECASE)
+_MAX_NAME = 200
+_TURN_GAP = 1.0  # seconds without a label, at which a tier of single words or phones is divided
+_TURN_MARGIN = 0.25
+
+
+class Turn(NamedTuple):
+    """What one speaker says from `start` to `end`, which is None for the end of the recording."""
+
+    words: tuple[str, ...]
+    start: float = 0.0
+    end: float | None = None
+    speaker: str = ""
+
+
+def read_turns(path: Path, *, words: bool, tiers: Sequence[str] = ()) -> list[Turn]:
+    """`words` says whether words or phones are wanted, where a file has both. `tiers` names those of a TextGrid."""
+    if path.suffix.lower() == ".textgrid":
+        return _textgrid_turns(path, words, tiers)
+    numbered = list(read_lines(path))
+    lines = [line for _, line in numbered]
+    if lines and lines[0].startswith(("{\\rtf", "File type =", "#!MLF!#")):
+        raise FormatError(path, f"expected plain text, found {lines[0][:30]!r}; save it as plain text", numbered[0][0])
+    if cue := next((number for number, line in numbered if _SUBTITLE.search(line)), None):
+        raise FormatError(path, "these are subtitles; give the words alone, or lines of `start end words`", cue)
+    if "#" in lines[:12] and (ends := _all_match(_XWAVES, lines[lines.index("#") + 1 :])):
+        return [Turn(_tokens(" ".join(match[1] for match in ends if not (words and is_silence(match[1])))))]
+    if lines and _TIMED.fullmatch(lines[0]) is None and re.match(r"(?i)\W*(start|begin|tmin)\W", lines[0]):
+        numbered, lines = (numbered[1:], lines[1:]) if _all_match(_TIMED, lines[1:]) else (numbered, lines)
+    timed = [(number, match) for number, line in numbered if (match := _TIMED.fullmatch(line))]
+    if 2 * len(timed) <= len(lines) or (len(lines) == 1 and not _is_span(timed[0][1])):
+        return [Turn(_tokens(" ".join(lines)))]
+    if path.suffix.lower() == ".lab" and all(match[1].isdigit() and match[2].isdigit() for _, match in timed):
+        labels = read_label_file(path)
+        tier = labels.words if words and labels.words else labels.tier("phone")
+        return [Turn(tuple(label for label in tier.labels if not (words and is_silence(label))))]
+    return _timed_turns(path, numbered)
+
+
+def _all_match(pattern: re.Pattern[str], lines: Sequence[str]) -> list[re.Match[str]]:
+    matches = [match for line in lines if (match := pattern.fullmatch(line))]
+    return matches if len(matches) == len(lines) else []
+
+
+def _is_span(match: re.Match[str]) -> bool:
+    """Whether a lone line begins with times, and not with two numbers that were spoken."""
+    return match[1] == "0" or not (match[1] + match[2]).isdigit()
+
+
+def _tokens(text: str) -> tuple[str, ...]:
+    return tuple(map(sys.intern, text.translate(_INVISIBLE).split()))
+
+
+def _timed_turns(path: Path, lines: Sequence[tuple[int, str]]) -> list[Turn]:
+    """Lines of `start end text` in seconds, as Audacity and ELAN export them."""
+    rows = []
+    for number, line in lines:
+        if line.startswith("\\"):  # Audacity's frequencies of the label above
+            continue
+        match = _TIMED.fullmatch(line)
+        start, end = (float(time.replace(",", ".")) for time in match.groups()[:2]) if match else (1, 0)
+        if not match or end < start:
+            raise FormatError(path, f"expected a start, a later end and then text, found {line[:60]!r}", number)
+        rows.append((start, end, match[3] or ""))
+    starts, ends, labels = zip(*sorted(rows), strict=True)
+    if all(time % 1 == 0 for time in starts + ends) and max(ends) > 5000:  # samples, as in TIMIT, or HTK's units
+        return [Turn(_tokens(" ".join(labels)))]
+    return _turns(Tier(labels, np.array(starts), np.array(ends)), "")
+
+
+def _turns(tier: Tier, speaker: str) -> list[Turn]:
+    """An interval of several words is a turn. Single words and phones are run together, to be aligned anew."""
+    rows = zip(map(_tokens, tier.labels), tier.starts.tolist(), tier.ends.tolist(), strict=True)
+    turns = [Turn(*row, speaker) for row in rows if not all(map(is_silence, row[0]))]
+    if sum(len(turn.words) > 1 for turn in turns) > len(turns) / 5:
+        return turns
+    runs: list[list[Turn]] = []
+    for turn in turns:
+        if not runs or turn.start - (runs[-1][-1].end or 0) >= _TURN_GAP:
+            runs.append([])
+        runs[-1].append(turn)
+    return [
+        Turn(
+            tuple(word for turn in run for word in turn.words),
+            max(run[0].start - _TURN_MARGIN, 0),
+            (run[-1].end or 0) + _TURN_MARGIN,
+            speaker,
+        )
+        for run in runs
+    ]
+
+
+def _textgrid_turns(path: Path, words: bool, chosen: Sequence[str]) -> list[Turn]:
+    every = read_tiers(path)
+    listed = some((repr(name) for name, _ in every), 20) or "none"
+    filled = [(name, tier) for name, tier in every if any(tier.labels)]
+    if chosen:
+        tiers = [(_kind_and_speaker(name)[1], tier) for name, tier in every if name in chosen]
+        if not tiers:
+            raise FormatError(path, f"it has no tier called {some(map(repr, chosen))}; its interval tiers: {listed}")
+    elif (found := _speakers_tiers(filled, words)) is None:
+        advice = "name each with --tier, or call it `SPEAKER - text`"
+        raise FormatError(path, f"cannot tell which tiers are transcripts; {advice}. Its interval tiers: {listed}")
+    else:
+        tiers = found
+    return sorted((turn for speaker, tier in tiers for turn in _turns(tier, speaker)), key=lambda turn: turn.start)
+
+
+def _kind_and_speaker(name: str) -> tuple[str | None, str]:
+    if match := _TIER_NAME.fullmatch(name[:_MAX_NAME]):
+        return next(kind for kind in _KINDS if match[kind]), match[1] or match[len(_KINDS) + 2] or ""
+    return None, name
+
+
+def _speakers_tiers(tiers: Sequence[tuple[str, Tier]], words: bool) -> list[tuple[str, Tier]] | None:
+    """Each speaker's transcript; None if that is unclear."""
+    named = [(*_kind_and_speaker(name), tier) for name, tier in tiers]
+    order = ("utterance", "word", "phone") if words else ("phone", "utterance", "word")
+    speakers: dict[str, Tier] = {}
+    for kind in reversed(order):
+        own = [(speaker, tier) for its_kind, speaker, tier in named if its_kind == kind]
+        if len(dict(own)) < len(own):
+            return None
+        speakers |= own
+    others = [(speaker, tier) for kind, speaker, tier in named if kind is None]
+    if speakers and (not words or any(kind in order[:2] for kind, _, _ in named) or not others):
+        return list(speakers.items())
+    return others if len(others) < 2 or _take_turns([tier for _, tier in others]) else None
+
+
+def _take_turns(tiers: Sequence[Tier]) -> bool:
+    """Speakers seldom talk at once, while a translation or a gloss lies on top of what it is about."""
+    spoken = [tier.select(np.flatnonzero(list(map(bool, tier.labels)))) for tier in tiers]
+    starts, ends = (np.concatenate([getattr(tier, edge) for tier in spoken]) for edge in ("starts", "ends"))
+    order = np.argsort(starts, kind="stable")
+    starts, ends = starts[order], ends[order]
+    shared = np.maximum(np.minimum(np.maximum.accumulate(ends)[:-1], ends[1:]) - starts[1:], 0).sum()
+    return bool(shared <= 0.4 * min((tier.ends - tier.starts).sum() for tier in spoken))

@@ -1,0 +1,42 @@
+"""Boundaries finer than a frame: each at its mean over all the likely paths, not where the single best path puts it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from xlingual.alignment import Alignment, Tier
+from xlingual.arrays import Floats, Frames, Ints32, offsets_of
+from xlingual.graph import NO_STATE, Arcs
+from xlingual.network import END, START
+from xlingual.scorer import Scorer
+from xlingual.search import Evidence, posteriors
+
+SCALE = 0.1  # of the log-likelihoods, since neighbouring frames say much the same
+_BEAM = 25.0
+
+
+def refined(alignment: Alignment, states: Ints32, scorer: Scorer, frames: Frames) -> Alignment:
+    """`states` has the model's state for each row of the alignment's state tier."""
+    tier, clock = alignment.tier("state"), alignment.clock
+    assert clock is not None
+    stays = posteriors(_chain(states), Evidence.on_demand(scorer, frames), _BEAM, SCALE).arc_counts[1::2]
+    old, new = np.append(tier.starts, tier.ends[-1]), np.append(0, np.cumsum(stays + 1) * clock.shift + clock.offset)
+    new[-1] = old[-1]
+
+    def moved(times: Floats) -> Floats:
+        return np.interp(times, old, new)
+
+    def retimed(own: Tier | None) -> Tier | None:
+        return own and replace(own, starts=moved(own.starts), ends=moved(own.ends))
+
+    return Alignment(retimed(alignment.phones), retimed(alignment.words), retimed(tier), clock)
+
+
+def _chain(states: Ints32) -> Arcs:
+    """The states in turn. After the arc from START, each has its loop and then its way on."""
+    nodes = max(START, END) + 1 + np.arange(len(states))
+    targets = np.append(nodes[0], np.column_stack([nodes, np.append(nodes[1:], END)])).astype(np.int32)
+    offsets = offsets_of([1, 0, *[2] * len(states)]).astype(np.int32)
+    return Arcs(
+        np.append([NO_STATE] * 2, states).astype(np.int32), offsets, targets, np.zeros(len(targets), np.float32)
+    )
