@@ -13,9 +13,13 @@ model=$1 train=$2 test=$3 lexicon=$4 lm_text=$5 out=$6
 weights=(-s 6 -p 2)
 mkdir -p "$out/herest"
 
+# Where a folder also has triphones, xlingual would use those. HTK gets the monophones, so compare on them.
+monophones=$out/monophones
+xlingual convert "$model" "$monophones"
+
 # HTK reads WAV files under the model's own config. Feature files also serve segments, other rates and other codecs.
-xlingual features --model "$model" --data "$train" --out "$out/train"
-xlingual features --model "$model" --data "$test" --out "$out/test"
+xlingual features --model "$monophones" --data "$train" --out "$out/train"
+xlingual features --model "$monophones" --data "$test" --out "$out/test"
 echo "SOURCEFORMAT = HTK" > "$out/features.cfg"
 
 # htk PROGRAM FOLDER ARGUMENT ...: run a program of HTK on the definitions in FOLDER.
@@ -28,15 +32,15 @@ recognise() {
   htk HVite "$1" -S "$2" -i "$3" -l '*' -t 250 -w "$out/bigram.slf" "${weights[@]}" "${@:4}" "$model/dict"
 }
 
-xlingual decode --model "$model" --data "$test" --lm-text "$lm_text" "${weights[@]}" \
+xlingual decode --model "$monophones" --data "$test" --lm-text "$lm_text" "${weights[@]}" \
   --network-out "$out/bigram.slf" --out "$out/xlingual.mlf"
 recognise "$model" "$out/test/features.scp" "$out/hvite.mlf"
 
 # HERest wants phones, with the pauses marked.
-xlingual align --model "$model" --data "$train" --lexicon "$lexicon" --out "$out/train.mlf"
+xlingual align --model "$monophones" --data "$train" --lexicon "$lexicon" --out "$out/train.mlf"
 htk HERest "$model" -T 1 -t 250 150 1000 -S "$out/train/features.scp" -I "$out/train.mlf" -M "$out/herest" \
   > "$out/herest.log"
-xlingual train --model "$model" -S "$out/train/features.scp" -I "$out/train.mlf" --iterations 1 \
+xlingual train --model "$monophones" -S "$out/train/features.scp" -I "$out/train.mlf" --iterations 1 \
   --out "$out/reestimated" 2> "$out/train.log"
 recognise "$out/herest" "$out/test/features.scp" "$out/herest.mlf"
 

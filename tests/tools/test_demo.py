@@ -12,8 +12,8 @@ def test_it_ends_with_the_accuracy_of_what_each_model_recognised(demo_run):
     for name, accuracy in printed.items():
         assert accuracy == round(api.score(DATA / "russian/test", folder / f"{name}.ctm").accuracy, 1)
         assert "sil" in api.read_model(folder / name).phones
-    assert printed["transfer"] >= printed["paper"] > 35
-    assert printed["train"] > 55
+    assert printed["transfer"] > printed["train"] > 55
+    assert printed["paper"] > 35
 
 
 def test_the_held_out_speech_is_held_out():
