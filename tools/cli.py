@@ -8,6 +8,8 @@ from importlib import import_module
 
 import click
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+
 COMMANDS = {
     "demo": "Run the whole job on speech that comes with xlingual.",
     "transfer": "Make a model of a new language from models of others.",
@@ -51,12 +53,22 @@ def group() -> None:
     """HTK and Kaldi acoustic models for a new language, from models of other languages."""
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands large arrays back to the system, and then faults each page in again for the next utterance."""
+    import ctypes
+
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 128 << 20)
+
+
 def main() -> None:
     # We share out the cores ourselves. BLAS reads these when NumPy is first imported.
     for variable in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"
     # Imports make a million objects that live to the end; looking for cycles among them is a fifth of start-up.
     gc.set_threshold(100_000)
+    _keep_freed_memory()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial outputs are removed
     try:
         group()

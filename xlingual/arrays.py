@@ -37,8 +37,9 @@ def tally(groups: Ints | Ints32, weights: ArrayLike, count: int = 0) -> Floats:
 def sum_rows(values: Floats, groups: Ints, count: int) -> Floats:
     """Add up the rows of `values` that fall in each of `count` groups."""
     sums = np.zeros((count, *values.shape[1:]))
-    if len(groups):
-        order = np.argsort(groups, kind="stable")
-        present, firsts = np.unique(groups[order], return_index=True)
-        sums[present] = np.add.reduceat(values[order], firsts)
-    return sums
+    if np.bincount(groups).max(initial=0) <= 1:
+        sums[groups] = values
+        return sums
+    width = sums[0].size
+    cells = groups.astype(np.int64)[:, None] * width + np.arange(width)
+    return tally(cells.ravel(), values.ravel(), sums.size).reshape(sums.shape)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xlingual.arrays import Floats, Floats32, Ints, Ints32, offsets_of
 from xlingual.expansion import expand_contexts
@@ -55,12 +56,16 @@ class Graph:
 
 
 class _Template(NamedTuple):
-    states: Ints32
-    arcs: Ints32  # (arcs, 3): from, to, cell
-    weights: Floats
+    """One HMM, as bytes: joining hundreds of those is many times faster than joining as many arrays."""
+
+    size: int
+    states: bytes
+    arc_count: int
+    arcs: bytes
 
 
-_JOINT = _Template(np.array([NO_STATE], np.int32), np.empty((0, 3), np.int32), np.empty(0))
+_ARC = np.dtype([("origin", np.int32), ("target", np.int32), ("weight", np.float32), ("cell", np.int32)])
+_JOINT = _Template(1, np.int32(NO_STATE).tobytes(), 0, b"")
 
 
 def cell_offsets(model: AcousticModel) -> Ints:
@@ -75,39 +80,48 @@ class GraphCompiler:
         self.model = model
         self._cell_offsets = cell_offsets(model)
         self._templates: dict[tuple[str | None, Hmm | None], _Template] = {(None, None): _JOINT}
-        self._shapes: dict[int, _Template] = {}
+        self._shared_arcs: dict[int, bytes] = {}
 
     def _template(self, name: str | None, hmm: Hmm | None) -> _Template:
-        if (template := self._templates.get((name, hmm))) is None:
-            assert name is not None and hmm is not None
-            matrix = self.model.matrix(name, hmm)
-            shared = matrix is self.model.transitions[hmm.transitions]
-            if not shared or (shape := self._shapes.get(hmm.transitions)) is None:
-                rows, columns = np.nonzero(matrix[:-1])
-                cells = self._cell_offsets[hmm.transitions] + rows * len(matrix) + columns
-                arcs = np.array([rows, columns, cells], np.int32).T
-                shape = self._shapes[hmm.transitions] = _JOINT._replace(
-                    arcs=arcs, weights=np.log(matrix[rows, columns])
-                )
-            states = np.array([NO_STATE, *hmm.states, NO_STATE], np.int32)
-            template = self._templates[name, hmm] = _Template(states, shape.arcs, shape.weights)
+        assert name is not None and hmm is not None
+        matrix = self.model.matrix(name, hmm)
+        shared = matrix is self.model.transitions[hmm.transitions]
+        if not shared or (arcs := self._shared_arcs.get(hmm.transitions)) is None:
+            rows, columns = np.nonzero(matrix[:-1])
+            cells = self._cell_offsets[hmm.transitions] + rows * len(matrix) + columns
+            arcs = _records(rows, columns, np.log(matrix[rows, columns]), cells).tobytes()
+            if shared:
+                self._shared_arcs[hmm.transitions] = arcs
+        states = np.array([NO_STATE, *hmm.states, NO_STATE], np.int32)
+        template = self._templates[name, hmm] = _Template(
+            len(states), states.tobytes(), len(arcs) // _ARC.itemsize, arcs
+        )
         return template
 
     def __call__(self, network: Network) -> Graph:
         network, hmms = expand_contexts(self.model, network)
-        states, arcs, weights = zip(*map(self._template, network.phones, hmms), strict=True)
-        firsts = offsets_of(list(map(len, states)))
-        inner = np.concatenate(arcs)
-        shift = np.repeat(firsts[:-1], list(map(len, weights)))
-        froms, tos, language = map(np.array, zip(*network.arcs, strict=True))
-        origins = np.concatenate([inner[:, 0] + shift, firsts[froms + 1] - 1])
-        order = np.argsort(origins, kind="stable")
+        templates = [self._templates.get(key) or self._template(*key) for key in zip(network.phones, hmms, strict=True)]
+        sizes, states, arc_counts, inner = zip(*templates, strict=True)
+        firsts = offsets_of(sizes)
+        froms, tos, weights = map(np.array, zip(*network.arcs, strict=True))
+        outer = _records(firsts[froms + 1] - 1, firsts[tos], weights, -1)
+        arcs = np.frombuffer(bytearray().join([*inner, outer.tobytes()]), _ARC)
+        shifts = firsts[:-1].repeat(arc_counts)
+        arcs["origin"][: len(shifts)] += shifts
+        arcs["target"][: len(shifts)] += shifts
+        order = arcs["origin"].argsort(kind="stable")
         return Graph(
             network,
             firsts,
-            np.concatenate(states),
-            offsets_of(np.bincount(origins, minlength=firsts[-1])).astype(np.int32),
-            np.concatenate([inner[:, 1] + shift, firsts[tos]]).astype(np.int32)[order],
-            np.concatenate([*weights, language]).astype(np.float32)[order],
-            np.concatenate([inner[:, 2], np.full(len(tos), -1, np.int32)])[order],
+            np.frombuffer(bytearray().join(states), np.int32),
+            offsets_of(np.bincount(arcs["origin"], minlength=firsts[-1])).astype(np.int32),
+            arcs["target"][order],
+            arcs["weight"][order],
+            arcs["cell"][order],
         )
+
+
+def _records(origins: Ints, targets: Ints, weights: Floats, cells: Ints | int) -> NDArray[np.void]:
+    arcs = np.empty(len(origins), _ARC)
+    arcs["origin"], arcs["target"], arcs["weight"], arcs["cell"] = origins, targets, weights, cells
+    return arcs

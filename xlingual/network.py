@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xlingual.bigram import Bigram
 from xlingual.errors import UtteranceError
-from xlingual.lexicon import Word
+from xlingual.lexicon import Pronunciation, Word
 from xlingual.model import AcousticModel
 from xlingual.phones import SHORT_PAUSE, is_silence
 
@@ -46,34 +47,58 @@ class Network:
         return joint
 
 
-def transcript_network(model: AcousticModel, words: Sequence[Word], pauses: bool = True) -> Network:
+class _Way(NamedTuple):
+    """One pronunciation, as the names of a model's HMMs."""
+
+    names: list[str]
+    weight: float
+    silent: bool
+    ends_in_silence: bool
+
+
+class TranscriptNetworks:
     """The words in turn, each in any of its pronunciations, with optional silence around them.
 
     A transcript that begins and ends with silence marks its own pauses, as HTK's do, and is followed exactly.
     """
-    spoken = [[_spell(model, way.phones) for way in word.pronunciations] for word in words]
-    edges = [ways[0] for ways in spoken[:1] + spoken[-1:]]
-    marked = len(spoken) > 1 and all(phones and all(map(is_silence, phones)) for phones in edges)
-    silence = model.silence if pauses and not marked else None
-    network = Network()
-    last = network.maybe(silence, START, 0.5) if silence else START
-    for index, (word, ways) in enumerate(zip(words, spoken, strict=True)):
-        tails = []
-        for pronunciation, phones in zip(word.pronunciations, ways, strict=True):
-            node, weight = last, math.log(pronunciation.probability)
-            for phone, position in zip(phones, _positions(phones), strict=True):
-                node, weight = network.add(model.in_word(phone, position), node, weight, index), 0.0
-            tails.append(node)
-        last = tails[0] if len(tails) == 1 else network.add(None)
-        for tail in tails if len(tails) > 1 else ():
-            network.join(tail, last)
-        if silence and index == len(words) - 1:
-            last = network.maybe(silence, last, 0.5)
-        elif silence and not all(phones and is_silence(phones[-1]) for phones in ways):
-            alone = len(ways[0]) == 1  # as in a transcript of phones, where a pause is far less likely
-            last = network.maybe(silence, last, PAUSE_PROBABILITY if alone else WORD_PAUSE_PROBABILITY)
-    network.join(last, END)
-    return network
+
+    def __init__(self, model: AcousticModel, pauses: bool = True):
+        self.model, self.pauses = model, pauses
+        self._known: dict[tuple[Pronunciation, ...], list[_Way]] = {}
+
+    def __call__(self, words: Sequence[Word]) -> Network:
+        spoken = [self._known.get(word.pronunciations) or self._learn(word.pronunciations) for word in words]
+        marked = len(spoken) > 1 and spoken[0][0].silent and spoken[-1][0].silent
+        silence = self.model.silence if self.pauses and not marked else None
+        network = Network()
+        last = network.maybe(silence, START, 0.5) if silence else START
+        for index, ways in enumerate(spoken):
+            tails = []
+            for names, weight, _, _ in ways:
+                node = last
+                for name in names:
+                    node, weight = network.add(name, node, weight, index), 0.0
+                tails.append(node)
+            last = tails[0] if len(tails) == 1 else network.add(None)
+            for tail in tails if len(tails) > 1 else ():
+                network.join(tail, last)
+            if silence and index == len(words) - 1:
+                last = network.maybe(silence, last, 0.5)
+            elif silence and not all(way.ends_in_silence for way in ways):
+                alone = len(ways[0].names) == 1  # as in a transcript of phones, where a pause is far less likely
+                last = network.maybe(silence, last, PAUSE_PROBABILITY if alone else WORD_PAUSE_PROBABILITY)
+        network.join(last, END)
+        return network
+
+    def _learn(self, pronunciations: tuple[Pronunciation, ...]) -> list[_Way]:
+        ways = []
+        for pronunciation in pronunciations:
+            phones = _spell(self.model, pronunciation.phones)
+            names = list(map(self.model.in_word, phones, _positions(phones)))
+            ends = bool(phones) and is_silence(phones[-1])
+            ways.append(_Way(names, math.log(pronunciation.probability), ends and all(map(is_silence, phones)), ends))
+        self._known[pronunciations] = ways
+        return ways
 
 
 def _spell(model: AcousticModel, phones: Sequence[str]) -> list[str]:

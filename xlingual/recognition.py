@@ -12,7 +12,7 @@ from xlingual.corpus import Utterance, transcript_of
 from xlingual.graph import Graph, GraphCompiler
 from xlingual.lexicon import Lexicon, Word
 from xlingual.model import AcousticModel
-from xlingual.network import NO_WORD, Network, bigram_network, loop_network, transcript_network
+from xlingual.network import NO_WORD, Network, TranscriptNetworks, bigram_network, loop_network
 from xlingual.phones import is_silence, is_speech
 from xlingual.scorer import Scorer
 from xlingual.search import Evidence, Path, best_path
@@ -35,6 +35,7 @@ class Aligner:
     ):
         self.model, self.lexicon, self.pauses, self.beam = model, lexicon, pauses, beam
         self.scorer = Scorer(model)
+        self._network = TranscriptNetworks(model, pauses)
         self._compile = GraphCompiler(model)
         self._kept: dict[str, Graph] | None = {} if keep else None
 
@@ -46,7 +47,7 @@ class Aligner:
         return self._kept[utterance.id]
 
     def _graph(self, words: Sequence[Word]) -> Graph:
-        return self._compile(transcript_network(self.model, words, self.pauses))
+        return self._compile(self._network(words))
 
     def __call__(self, utterance: Utterance, frames: Frames) -> Alignment:
         words = transcript_of(utterance, self.lexicon)

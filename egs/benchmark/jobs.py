@@ -62,10 +62,10 @@ def _labels_agree(inputs: Inputs, peer: str, least: float, note: str, *_: str, *
     return Verdict(share >= least, f"{share:.2%} of frames alike; {note}")
 
 
-def _numbers_agree(pairs, tolerance: float) -> Verdict:
+def _numbers_agree(pairs, tolerance: float, spread=np.max) -> Verdict:
     """The tolerance is in standard deviations of the peer's numbers."""
-    worst = max(np.abs(ours - theirs).max() / theirs.std() for ours, theirs in pairs)
-    return Verdict(worst <= tolerance, f"largest difference {worst:.0e} SD")
+    worst = max(spread(np.abs(ours - theirs)) / theirs.std() for ours, theirs in pairs)
+    return Verdict(worst <= tolerance, f"{spread.__name__} difference {worst:.0e} SD")
 
 
 def _htk_model(inputs: Inputs) -> str:
@@ -177,12 +177,14 @@ def _hcopy(kind: str, inputs: Inputs, _: bool) -> Race:
     )
 
 
-def _kaldi_mfcc(inputs: Inputs, _: bool) -> Race:
-    config, data = f"{inputs.configs()}/mfcc.conf", inputs.audio("train")
+def _kaldi_mfcc(dither: int, inputs: Inputs, _: bool) -> Race:
+    config, data = f"out/dither{dither}.conf", inputs.audio("train")
+    write(inputs.work / config, ["--use-energy=false", f"--dither={dither}"])
+    spread = np.mean if dither else np.max  # Kaldi's dither is random
     return Race(
         f"xlingual features -C {config} --data {data} --out ark:out/ours.ark",
         f"compute-mfcc-feats --config={config} scp:{data}/wav.scp ark:out/peer.ark",
-        lambda *_: _numbers_agree(_archives(inputs), 0.01),
+        lambda *_: _numbers_agree(_archives(inputs), 0.05 if dither else 0.01, spread),
     )
 
 
@@ -243,7 +245,8 @@ JOBS = {
     "likelihoods": Job("State likelihoods, 8,000 Gaussians", "gmm-compute-likes", _KALDI, _likelihoods),
     "mfcc": Job("MFCC", "HCopy", _HTK, partial(_hcopy, "mfcc")),
     "plp": Job("PLP", "HCopy", _HTK, partial(_hcopy, "plp")),
-    "kaldi-mfcc": Job("MFCC", "compute-mfcc-feats", _KALDI, _kaldi_mfcc),
+    "kaldi-mfcc": Job("MFCC", "compute-mfcc-feats", _KALDI, partial(_kaldi_mfcc, 1)),
+    "kaldi-mfcc-plain": Job("MFCC without dither", "compute-mfcc-feats", _KALDI, partial(_kaldi_mfcc, 0)),
     "mmf": Job("Load and save a 50 MB text MMF, imports apart", "HHEd", _HTK, _large_mmf),
     "confuse": Job("Confusion matrix, two CTMs of a million lines", "a pandas merge", True, _confusion),
     "transfer": Job("`transfer`, 10 minutes", "train_mono.sh, align_si.sh, train_deltas.sh", _KALDI, _transfer),

@@ -13,7 +13,7 @@ from xlingual.bigram import Bigram
 from xlingual.expansion import expand_contexts
 from xlingual.lexicon import Pronunciation, Word
 from xlingual.model import Hmm
-from xlingual.network import END, START, bigram_network, loop_network, transcript_network
+from xlingual.network import END, START, TranscriptNetworks, bigram_network, loop_network
 from xlingual.phones import join_context
 from xlingual.tree import Question, Tree
 
@@ -69,8 +69,8 @@ def word(*ways):
 
 
 NETWORKS = {
-    "words": (lambda model: transcript_network(model, [word("a b", "c"), word("b"), word("c a a", "b c")]), 12),
-    "short pauses": (lambda model: transcript_network(model, [word("a b sp"), word("c sp", "c sil"), word("a")]), 12),
+    "words": (lambda model: TranscriptNetworks(model)([word("a b", "c"), word("b"), word("c a a", "b c")]), 12),
+    "short pauses": (lambda model: TranscriptNetworks(model)([word("a b sp"), word("c sp", "c sil"), word("a")]), 12),
     "loop": (lambda model: loop_network(PHONES), 3),
     "bigram": (lambda model: bigram_network(Bigram.estimate("abc", ["aab", "bc"]), "sil"), 3),
 }

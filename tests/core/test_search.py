@@ -11,16 +11,16 @@ from xlingual.bigram import Bigram
 from xlingual.errors import UtteranceError
 from xlingual.graph import GraphCompiler
 from xlingual.lexicon import Pronunciation, Word, as_phones
-from xlingual.network import END, START, bigram_network, loop_network, transcript_network
+from xlingual.network import END, START, TranscriptNetworks, bigram_network, loop_network
 from xlingual.scorer import Scorer
 from xlingual.search import Evidence, best_path, posteriors
 
 seeds = st.integers(0, 2**32 - 1)
 EITHER = Word("w", (Pronunciation(("a", "sp"), 0.7), Pronunciation(("b",), 0.3)))
 NETWORKS = {
-    "a tee model": lambda model: transcript_network(model, as_phones(["a", "sp", "b"]), pauses=False),
-    "backward arcs": lambda model: transcript_network(model, as_phones(["sil"]), pauses=False),
-    "alternatives": lambda model: transcript_network(model, [EITHER]),
+    "a tee model": lambda model: TranscriptNetworks(model, pauses=False)(as_phones(["a", "sp", "b"])),
+    "backward arcs": lambda model: TranscriptNetworks(model, pauses=False)(as_phones(["sil"])),
+    "alternatives": lambda model: TranscriptNetworks(model)([EITHER]),
     "loop": lambda model: loop_network(PHONES),
     "bigram": lambda model: bigram_network(Bigram.estimate("ab", ["aab", "b"]), "sil"),
 }
@@ -72,7 +72,7 @@ def test_scoring_on_demand_changes_nothing(seed, full, beam):
     rng = np.random.default_rng(seed)
     model, phones = random_model(rng, full=full, most=9), list(rng.choice(PHONES, 25))
     frames, scorer = spoken(rng, model, phones), Scorer(model)
-    arcs = GraphCompiler(model)(transcript_network(model, as_phones(phones))).arcs()
+    arcs = GraphCompiler(model)(TranscriptNetworks(model)(as_phones(phones))).arcs()
     ways = Evidence.on_demand(scorer, frames), Evidence(scorer(frames))
     assert len(ways[0].frames)
     lazy, eager = (best_path(arcs, evidence, beam) for evidence in ways)
@@ -88,7 +88,7 @@ def test_a_search_that_outgrows_its_first_tokens_is_still_exact(on_demand):
     model, phones = random_model(rng, spread=0.3), list(rng.choice(PHONES[:-1], 200))
     frames, scorer = spoken(rng, model, phones), Scorer(model)
     table = scorer(frames)
-    arcs = GraphCompiler(model)(transcript_network(model, as_phones(phones), pauses=False)).arcs()
+    arcs = GraphCompiler(model)(TranscriptNetworks(model, pauses=False)(as_phones(phones))).arcs()
     evidence = Evidence.on_demand(scorer, frames) if on_demand else Evidence(table)
 
     states = [state for phone in phones for state in model.hmm(phone).states]
@@ -108,7 +108,7 @@ def test_a_search_that_outgrows_its_first_tokens_is_still_exact(on_demand):
 
 def test_a_beam_that_loses_the_end_is_widened_and_too_few_frames_are_refused():
     model = random_model(np.random.default_rng(0))
-    arcs = GraphCompiler(model)(transcript_network(model, as_phones("ab"), pauses=False)).arcs()
+    arcs = GraphCompiler(model)(TranscriptNetworks(model, pauses=False)(as_phones("ab"))).arcs()
     table = np.zeros((9, model.state_count), np.float32)
     table[:, 1:] = -100
     assert best_path(arcs, Evidence(table), 1.0).scores[-1] == pytest.approx(

@@ -108,8 +108,6 @@ class Cepstra:
 
     def _filter(self, samples: Floats32, rate: float) -> tuple[Floats32, Floats32]:
         """Channel sums and sums of squares, a row a frame."""
-        from scipy.fft import rfft
-
         window, shift = self.in_samples(rate)
         taper, filters, dither = _analysis(self, rate)
         frames = sliding_window_view(samples, window)[::shift]
@@ -117,21 +115,24 @@ class Cepstra:
         energies = np.empty(len(frames), np.float32)
         buffer = np.zeros((min(_BLOCK, len(frames)), 2 * (len(filters) - 1)), np.float32)
         kept = np.float32(1 - self.preemphasis)
+        # NumPy transforms in single precision only if it also divides by the size, so the filters undo that.
+        filters = filters * np.float32(buffer.shape[1]) ** (1 + self.power)
+        # Frames overlap, so emphasise a stretch of the signal once and mend only each frame's first sample.
+        emphasised = np.zeros((len(buffer) - 1) * shift + window, np.float32)
+        shaped = sliding_window_view(emphasised, window)[::shift]
         for first in range(0, len(frames), _BLOCK):
             raw = frames[first : first + _BLOCK]
             rows, padded = slice(first, first + len(raw)), buffer[: len(raw)]
-            # Frames overlap, so emphasise the signal once and mend only each frame's first sample.
             signal = samples[first * shift : (rows.stop - 1) * shift + window]
-            emphasised = signal.copy()
-            emphasised[1:] -= np.float32(self.preemphasis) * signal[:-1]
-            shaped = sliding_window_view(emphasised, window)[::shift]
-            means = raw.mean(axis=1, keepdims=True) if self.remove_dc else np.zeros((1, 1), np.float32)
-            np.multiply(shaped - kept * means if self.remove_dc else shaped, taper, out=padded[:, :window])
+            np.subtract(signal[1:], np.float32(self.preemphasis) * signal[:-1], out=emphasised[1 : len(signal)])
+            means = np.einsum("ij->i", raw)[:, None] / window if self.remove_dc else np.zeros((1, 1), np.float32)
+            windows = shaped[: len(raw)] - kept * means if self.remove_dc else shaped[: len(raw)]
+            np.multiply(windows, taper, out=padded[:, :window])
             padded[:, :1] = (raw[:, :1] - means) * (kept * taper[0])
             if self.energy:
-                measured = raw - means if self.raw_energy else padded
+                measured = padded if not self.raw_energy else raw - means if self.remove_dc else raw
                 energies[rows] = np.einsum("ij,ij->i", measured, measured) + window * self.dither**2
-            spectra = np.abs(rfft(padded))
+            spectra = np.abs(np.fft.rfft(padded, norm="forward"))
             if self.power:
                 spectra *= spectra
             np.matmul(spectra, filters, out=banks[rows])
