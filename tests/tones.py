@@ -26,4 +26,5 @@ def write_speaker(folder, count=10):
         phones = PHONES[(moves[4000::1600] > 0) @ [1, 2]]
         lines = (f"{(i + 2) / 10} {(i + 3) / 10} {phone}\n" for i, phone in enumerate(phones))
         name.with_suffix(".lab").write_text("0 0.1 sil\n0.1 0.2 breath\n" + "".join(lines))
+    (folder / "wav.scp").write_text("".join(f"{wav.stem} {wav}\n" for wav in sorted(folder.glob("*.wav"))))
     return folder

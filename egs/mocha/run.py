@@ -10,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from xlingual.corpus import Corpus, Utterance
+from xlingual.formats.audio import Recording
 from xlingual.mpcca import SYSTEMS
-from xlingual.tools.api import read_alignments, read_corpus, settings
+from xlingual.tools.api import read_alignments, settings
 from xlingual.tools.mpcca import mpcca_evaluate, mpcca_train
 
 FOLDS = 5
@@ -20,12 +22,17 @@ COLUMNS = ["2", "7", "3", "8", "4", "9", "5", "10", "11", "16", "12", "17", "13"
 MILLIMETRES = 0.01
 
 
+def recordings(speaker):
+    """Each one whole: here the labels only say what is silence."""
+    return Corpus(tuple(Utterance(wav.stem, Recording(str(wav))) for wav in sorted(speaker.glob("*.wav"))))
+
+
 def fold_of(utterance):
     return (int(utterance.id.rpartition("_")[2]) - 1) % FOLDS
 
 
 def cell(speaker, system, arguments):
-    corpus, labels = read_corpus(speaker), read_alignments(speaker)
+    corpus, labels = recordings(speaker), read_alignments(speaker)
     named = all(name.encode() in min(speaker.glob("*.ema")).read_bytes()[:2000] for name in CHANNELS)
     design = {"system": system, "components": arguments.components, "channels": CHANNELS if named else COLUMNS}
     figures = []

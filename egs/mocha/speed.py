@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from run import CHANNELS, fold_of
+from run import CHANNELS, fold_of, recordings
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 from xlingual.mpcca.em import accumulate, maximise
 from xlingual.mpcca.mixture import Density
 from xlingual.speech import Speech
-from xlingual.tools.api import read_corpus, settings
+from xlingual.tools.api import settings
 from xlingual.tools.mpcca import mpcca_extract, mpcca_train
 from xlingual.tools.mpcca_targets import as_targets
 
@@ -52,7 +52,7 @@ def one_pass(corpus, speaker):
 
 
 def main(speaker):
-    corpus = read_corpus(speaker)
+    corpus = recordings(speaker)
     training, models = corpus.subset(u for u in corpus.utterances if fold_of(u)), []
     one_pass(training, speaker)
     spent = seconds(lambda: models.append(mpcca_train(training, speaker, speaker, channels=CHANNELS).model), 1)

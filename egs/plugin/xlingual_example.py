@@ -63,10 +63,11 @@ class Centroids:
 
 def main(data, alignment, out):
     from xlingual.formats.plugin import write_plugin
-    from xlingual.tools.api import features, read_alignments
+    from xlingual.tools.api import features, read_corpus
+    from xlingual.tools.inputs import as_alignments
 
-    front_end, alignments, segments = standard_front_end(), read_alignments(alignment), defaultdict(list)
-    utterances = features(front_end, data)
+    front_end, corpus, segments = standard_front_end(), read_corpus(data), defaultdict(list)
+    utterances, alignments = features(front_end, corpus), as_alignments(alignment, corpus)
     for key in sorted(utterances.keys() & alignments.keys()):
         tier = alignments[key].tier("phone")
         for phone, first, end in zip(tier.labels, *tier.frames(front_end.clock), strict=True):
