@@ -70,5 +70,7 @@ def read_phn(path: PathLike) -> Tier:
         if (phone := phone.lower()) != GLOTTAL_STOP:
             labels.append(TO_48.get(phone, phone))
             samples.append(list(map(int, times)))
-    starts, ends = np.array(samples).reshape(-1, 2).T / SAMPLE_RATE
+    if not labels:
+        raise FormatError(path, "holds no phones")
+    starts, ends = np.array(samples).T / SAMPLE_RATE
     return Tier(labels, starts, ends).select(np.argsort(starts, kind="stable"))

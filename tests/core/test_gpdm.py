@@ -17,7 +17,7 @@ from xlingual.errors import UtteranceError, XlingualError
 from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.gpdm import Examples, HmmScorer, LinearDynamicModel, Recipe, Scored, Sizing, TrajectoryMixture, latent
 from xlingual.gpdm.algebra import invert
-from xlingual.gpdm.calibration import fit_weights
+from xlingual.gpdm.calibration import Calibrated, fit_weights
 from xlingual.gpdm.paper import KERNELS
 from xlingual.gpdm.rescoring import Rescorer
 from xlingual.gpdm.segments import cut
@@ -194,6 +194,14 @@ def test_self_calibrated_confidence_matches_accuracy_also_on_single_frames():
     for segments in (test.segments, [segment[:1] for segment in test.segments]):
         posteriors = np.exp(model.score(segments))
         assert posteriors.max(axis=1).mean() == pytest.approx(np.mean(posteriors.argmax(1) == test.labels), abs=0.06)
+
+
+def test_ample_speech_is_trained_on_once_and_a_rare_phone_is_never_held_out(monkeypatch):
+    monkeypatch.setattr("xlingual.gpdm.calibration.HELD_OUT", 30)
+    seen, rare = [], [("rare", np.ones((3, 4), np.float32))] * 2
+    speech = Examples.of([*rare, *pairs(600)], FRONT_END)
+    Calibrated.train([lambda part: seen.append(part) or HmmScorer.train(part, 1)], speech)
+    assert len(seen) == 1 and 560 < len(seen[0]) < 600 and seen[0].counts[-1] == 2
 
 
 def test_fit_weights_recovers_those_that_made_the_labels():

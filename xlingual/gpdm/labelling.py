@@ -9,8 +9,9 @@ import numpy as np
 from xlingual.alignment import Alignment, Tier
 from xlingual.arrays import Floats, Frames, Ints, sum_rows
 from xlingual.confusion import Confusion, Unit
+from xlingual.errors import XlingualError
 from xlingual.gpdm.calibration import log_softmax
-from xlingual.gpdm.segments import NO_PHONE, columns_of, cut
+from xlingual.gpdm.segments import NO_PHONE, class_of, columns_of, cut
 from xlingual.phones import SILENCE, is_speech
 from xlingual.plugins import SegmentScorer
 
@@ -21,7 +22,7 @@ _LEAST = 1e-30  # so that a score is finite
 class Scored(Alignment):
     """An alignment with `posteriors`, (segments, columns). Segment i holds frames `firsts[i]` to `stops[i]`.
 
-    A pause or a noise that the scorer has no model for is not `judged`: it is silence for certain.
+    A pause or a noise is not `judged` if it takes no time or the scorer has no model for it: it is silence.
     """
 
     columns: tuple[str, ...]
@@ -35,13 +36,13 @@ class Scored(Alignment):
     def of(cls, scorer: SegmentScorer, alignment: Alignment, frames: Frames) -> Self:
         """With its labels as they are."""
         tier, clock, columns = alignment.tier("phone"), scorer.front_end.clock, columns_for(scorer)
-        known = columns_of(tier.labels, scorer.phones) != NO_PHONE
+        known = (columns_of(tier.labels, scorer.phones) != NO_PHONE) & (tier.ends > tier.starts)
         judged = np.flatnonzero(known | np.array(list(map(is_speech, tier.labels)), bool))
         segments, posteriors = cut(tier, frames, clock), np.zeros((len(tier), len(columns)))
         posteriors[:, columns_of([SILENCE], columns)] = 1
         if len(judged):
             posteriors[judged] = 0
-            posteriors[judged, : len(scorer.phones)] = np.exp(log_softmax(scorer.score([segments[i] for i in judged])))
+            posteriors[judged, : len(scorer.phones)] = _posteriors(scorer, [segments[row] for row in judged.tolist()])
         firsts, stops = np.minimum(tier.frames(clock), len(frames))
         spans = {"judged": judged, "firsts": firsts, "stops": stops}
         scored = cls(
@@ -68,11 +69,19 @@ class Scored(Alignment):
         labels, updated = list(self.tier("phone").labels), self.posteriors.copy()
         updated[rows] = posteriors
         for row, column in zip(rows.tolist(), posteriors.argmax(axis=1).tolist(), strict=True):
-            labels[row] = self.columns[column]
+            if class_of(labels[row]) != class_of(self.columns[column]):  # the same phone keeps the user's spelling
+                labels[row] = self.columns[column]
         return replace(self, words=None, posteriors=updated)._labelled(labels)
 
     def classified(self) -> Self:
         return self.relabelled(self.judged, self.posteriors[self.judged])
+
+
+def _posteriors(scorer: SegmentScorer, segments: Sequence[Frames]) -> Floats:
+    scores = np.asarray(scorer.score(segments), float)
+    if scores.shape != (len(segments), len(scorer.phones)) or not np.isfinite(scores.max(axis=1)).all():
+        raise XlingualError(f"the {scorer.plugin} scorer did not give a number for each segment and phone")
+    return np.exp(log_softmax(scores))
 
 
 def columns_for(scorer: SegmentScorer) -> tuple[str, ...]:

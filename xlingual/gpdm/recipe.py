@@ -37,6 +37,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise XlingualError(f"the method must be one of {', '.join(METHODS)}, not {self.method!r}")
+        if min(self.latents, self.gaussians, *self.points) < 1:
+            raise XlingualError("the numbers of latents, Gaussians and inducing points must be 1 or more")
         owners = {"trajectory": ("fast", "points", "joint"), "gpdm": ("kernels", "latents"), "ldm": ("latents",)}
         owners["hmm"] = ("gaussians", "full")
         used = {name for method in self.methods for name in owners[method]}
