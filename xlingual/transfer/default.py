@@ -83,7 +83,8 @@ def transfer(
     for stage in stages:
         system = stage(system)
     model, monophones = system.model, system.monophones
-    if system.labelled.weights.size == len(labelled):  # not so after self-training, whose frames a pass would drop
+    # A pass would drop the frames of self-training, so it must have more transcribed speech to offer in their place.
+    if len(system.labelled) == len(labelled) or len(sample) < len(corpus):
         model = _polished(system, speech.subset(trusted), screening.weights, passes=1 + (len(sample) < len(corpus)))
         monophones = replace(monophones, transitions=model.transitions) if system.tying else model
 

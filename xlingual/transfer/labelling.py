@@ -14,6 +14,7 @@ from xlingual.recognition import Aligner
 from xlingual.speech import Speech
 
 _FULL_TRUST = 0.8  # the excess up to which an utterance counts in full; at 1 it counts for nothing
+_TYPICAL_PHONES = 8  # added to each utterance, since the misfit of a word or two is mostly chance
 _PHONE_LIMIT = 4.0  # times the typical misfit, beyond which a phone counts less and less
 
 
@@ -41,7 +42,10 @@ def screen(model: AcousticModel, speech: Speech, kept: Iterable[Utterance] = ())
         overall[utterance.id] = utterance_misfit(alignment.tier("phone"), misfits)
         if utterance.id in wanted:
             alignments[utterance.id] = alignment
-    excesses, limit = excess(overall), _PHONE_LIMIT * max(float(np.median(list(overall.values()))), 1.0)
+    typical = float(np.median(list(overall.values())))
+    for key, (misfits, _) in phones.items():
+        overall[key] = typical + (overall[key] - typical) * len(misfits) / (len(misfits) + _TYPICAL_PHONES)
+    excesses, limit = excess(overall), _PHONE_LIMIT * max(typical, 1.0)
     weights = {}
     for key, (misfits, lengths) in phones.items():
         whole = np.clip((1 - excesses[key]) / (1 - _FULL_TRUST), 0, 1)
