@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -75,3 +76,18 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def demo_run(cli, tmp_path_factory):
+    """The folder of one run of the demo, and what it printed."""
+    folder = tmp_path_factory.mktemp("demo") / "demo"
+    return folder, cli("demo", folder)
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """Puts this Python's own `xlingual` first on the PATH, for the scripts that tests run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+        yield

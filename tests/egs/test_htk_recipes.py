@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["demo_run"]
-
 ROOT = Path(__file__).parent.parent.parent
 
 

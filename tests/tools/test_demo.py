@@ -3,8 +3,6 @@ import re
 from xlingual.tools import api
 from xlingual.tools.demo import DATA, SYSTEMS
 
-pytest_plugins = ["demo_run"]
-
 
 def test_it_ends_with_the_accuracy_of_what_each_model_recognised(demo_run):
     folder, result = demo_run
