@@ -1,11 +1,11 @@
 """CTM: `utterance channel start duration label [confidence]`, in seconds."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xlingual.alignment import Tier
 from xlingual.arrays import Floats
@@ -14,39 +14,68 @@ from xlingual.formats.reading import PathLike, read_text, to_number
 from xlingual.formats.writing import write_lines
 
 MAX_SECONDS = 1e7
+_CHUNK = 1 << 17  # characters
 _COLUMNS = np.dtype([("id", "O"), ("channel", "O"), ("start", "f8"), ("duration", "f8"), ("label", "O")])
 
 
 def read_ctm(path: PathLike) -> dict[str, Tier]:
     """A tier for each utterance, in order of time. An id with several channels gives `id-A`, `id-B`."""
-    text = read_text(path)
-    lines = text.split("\n")
-    if ";;" in text or "\ufeff" in text:
-        lines = ["" if line.lstrip().startswith(";;") else line.lstrip("\ufeff") for line in lines]
-    first = next((fields for line in lines if (fields := line.split())), None)
-    if first is None:
-        return {}
+    runs: dict[str, dict[str, list[Tier]]] = {}
+    all_sure = True
+    for number, lines in _chunks(read_text(path)):
+        for key, channel, run in _runs(path, number, lines):
+            runs.setdefault(key, {}).setdefault(channel, []).append(run)
+            all_sure &= run.confidences is not None
+    return {
+        key if len(sides) == 1 else f"{key}-{channel}": _joined(parts, all_sure)
+        for key, sides in runs.items()
+        for channel, parts in sides.items()
+    }
+
+
+def _chunks(text: str) -> Iterator[tuple[int, list[str]]]:
+    """As many lines as stay in cache, with the number of the first. Comments are blanked."""
+    start, number = 0, 1
+    while start < len(text):
+        end = text.find("\n", start + _CHUNK) + 1 or len(text)
+        chunk = text[start:end]
+        lines = chunk.split("\n")
+        if ";" in chunk or "\ufeff" in chunk:
+            lines = ["" if line.lstrip().startswith(";;") else line.lstrip("\ufeff") for line in lines]
+        yield number, lines
+        start, number = end, number + len(lines) - 1
+
+
+def _runs(path: PathLike, number: int, lines: list[str]) -> Iterator[tuple[str, str, Tier]]:
+    """Each run of lines that have one id and one channel, and do not go back in time."""
+    if (first := next((fields for line in lines if (fields := line.split())), None)) is None:
+        return
     try:
         rows = np.loadtxt(lines, _COLUMNS, comments=None, usecols=range(5), ndmin=1)
     except ValueError:
-        rows = np.array(list(_checked_rows(path, lines)), _COLUMNS)
-    starts, durations = rows["start"], rows["duration"]
-    if not ((starts >= 0) & (durations >= 0) & (starts + durations < MAX_SECONDS)).all():
-        list(_checked_rows(path, lines))
-    confidences = _confidences(lines) if len(first) > 5 else None
-
-    tiers = {}
-    for key, chosen in _rows_by_utterance(rows).items():
-        chosen = chosen[np.argsort(starts[chosen], kind="stable")]
-        begins = starts[chosen]
-        sure = None if confidences is None else confidences[chosen]
-        tiers[key] = Tier(rows["label"][chosen].tolist(), begins, begins + durations[chosen], None, sure)
-    return tiers
+        rows = np.array(list(_checked_rows(path, number, lines)), _COLUMNS)
+    ids, channels, starts = rows["id"], rows["channel"], rows["start"].copy()
+    ends, labels = starts + rows["duration"], list(map(sys.intern, rows["label"].tolist()))
+    if not ((starts >= 0) & (rows["duration"] >= 0) & (ends < MAX_SECONDS)).all():
+        list(_checked_rows(path, number, lines))
+    sure = _confidences(lines) if len(first) > 5 else None
+    breaks = (ids[1:] != ids[:-1]) | (channels[1:] != channels[:-1]) | (starts[1:] < starts[:-1])
+    for a, b in pairwise([0, *(np.flatnonzero(breaks) + 1).tolist(), len(rows)]):
+        yield ids[a], channels[a], Tier(labels[a:b], starts[a:b], ends[a:b], None, None if sure is None else sure[a:b])
 
 
-def _checked_rows(path: PathLike, lines: list[str]) -> Iterator[tuple[str, str, float, float, str]]:
+def _joined(runs: list[Tier], sure: bool) -> Tier:
+    if len(runs) == 1 and sure == (runs[0].confidences is not None):
+        return runs[0]
+    starts, ends = np.concatenate([run.starts for run in runs]), np.concatenate([run.ends for run in runs])
+    confidences = np.concatenate([run.confidences for run in runs]) if sure else None
+    whole = Tier([label for run in runs for label in run.labels], starts, ends, None, confidences)
+    return whole.select(np.argsort(starts, kind="stable"))
+
+
+def _checked_rows(path: PathLike, first: int, lines: list[str]) -> Iterator[tuple[str, str, float, float, str]]:
     """The slow way, which knows its line numbers."""
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first):
         if fields := line.split():
             if len(fields) < 5:
                 _refuse(path, number, line, "expected utterance, channel, start, duration and label")
@@ -68,20 +97,6 @@ def _confidences(lines: list[str]) -> Floats | None:
     except ValueError:
         return None
     return values if ((values >= 0) & (values <= 1)).all() else None
-
-
-def _rows_by_utterance(rows: NDArray[Any]) -> dict[str, NDArray[np.int64]]:
-    ids, channels = rows["id"], rows["channel"]
-    changes = np.flatnonzero((ids[1:] != ids[:-1]) | (channels[1:] != channels[:-1])) + 1
-    edges = [0, *changes.tolist(), len(rows)]
-    runs: dict[str, dict[str, list[NDArray[np.int64]]]] = {}
-    for start, end in pairwise(edges):
-        runs.setdefault(ids[start], {}).setdefault(channels[start], []).append(np.arange(start, end))
-    return {
-        key if len(sides) == 1 else f"{key}-{channel}": np.concatenate(parts)
-        for key, sides in runs.items()
-        for channel, parts in sides.items()
-    }
 
 
 def write_ctm(path: PathLike, tiers: Iterable[tuple[str, Tier]]) -> None:

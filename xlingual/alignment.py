@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xlingual.arrays import Floats, Ints
+from xlingual.arrays import Floats, Ints, offsets_of
 from xlingual.clock import Clock
 from xlingual.errors import XlingualError
 
@@ -67,8 +67,9 @@ def frames_of_tiers(tiers: Sequence[Tier], clock: Clock) -> tuple[Ints, Ints]:
     if np.abs(in_frames - np.rint(in_frames)).max(initial=0) < 0.01:
         clock = Clock(clock.shift)
     firsts, stops = clock.frames(starts), clock.frames(ends)
-    owners = np.repeat(np.arange(len(tiers)), [len(tier) for tier in tiers])
-    np.minimum(stops[:-1], firsts[1:], out=stops[:-1], where=owners[:-1] == owners[1:])
+    follows = np.ones(len(firsts) + 1, bool)  # whether a stretch has another before it in its tier
+    follows[offsets_of([len(tier) for tier in tiers])] = False
+    np.minimum(stops[:-1], firsts[1:], out=stops[:-1], where=follows[1:-1])
     return firsts, np.maximum(firsts, stops)
 
 

@@ -1,14 +1,15 @@
 """Frame-overlap confusion matrices between target units and source units."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from xlingual.alignment import Tier, frames_of_tiers
-from xlingual.arrays import Floats, Ints, tally
+from xlingual.arrays import Floats, Ints, offsets_of, rows_of, tally
 from xlingual.clock import Clock
 from xlingual.errors import XlingualError, some
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 WHOLE_PHONE = 0
+_TOGETHER = 128  # utterances whose overlaps are counted at once, in cache
 
 
 class Unit(NamedTuple):
@@ -67,38 +69,51 @@ def confuse(targets: Mapping[str, Tier], sources: Mapping[str, Tier], clock: Clo
         raise XlingualError(f"the two labellings share no utterance: {sides}")
     rows = _Timeline.of([targets[key] for key in shared], clock, "")
     columns = _Timeline.of([sources[key] for key in shared], clock, source)
-
-    edges = np.sort(np.concatenate([rows.edges, columns.edges]), kind="stable")
-    lengths = np.diff(edges)
-    starts, lengths = edges[:-1][lengths > 0], lengths[lengths > 0]
     height, width = len(rows.units) + 1, len(columns.units) + 1
-    counts = tally(rows.at(starts) * width + columns.at(starts), lengths, height * width)
+    counts = np.zeros(height * width)
+    for first in range(0, len(shared), _TOGETHER):
+        (row_edges, row_codes), (column_edges, column_codes) = rows.part(first), columns.part(first)
+        edges = np.concatenate([row_edges, column_edges])
+        order = edges.argsort(kind="stable")
+        # Between two edges, each side is in the unit that follows the last of its own edges.
+        rows_passed = np.cumsum(order[:-1] < len(row_edges))
+        cells = row_codes[rows_passed] * width + column_codes[np.arange(1, len(order)) - rows_passed]
+        counts += tally(cells, np.diff(edges[order]), len(counts))
     return Confusion(rows.units, columns.units, counts.reshape(height, width)[:-1, :-1])
 
 
 class _Timeline(NamedTuple):
-    """Many tiers on one axis of frames, each utterance far from the next."""
+    """The stretches of many tiers in turn. Those of tier i are `offsets[i]` to `offsets[i + 1]`."""
 
     units: tuple[Unit, ...]
-    edges: Ints  # starts and ends in turn
-    codes: Ints  # the unit after each edge, led by the one before all; `len(units)` where there is none
+    offsets: Ints
+    starts: Ints
+    ends: Ints
+    codes: Ints  # indices of `units`
 
     @classmethod
     def of(cls, tiers: Sequence[Tier], clock: Clock, source: str) -> "_Timeline":
-        labels = list(chain.from_iterable(tier.labels for tier in tiers))
-        phones = sorted(set(labels))
-        codes = np.fromiter(map({phone: i for i, phone in enumerate(phones)}.get, labels), np.int64, len(labels))
-        numbers = np.concatenate([np.zeros(len(t), np.int64) if t.numbers is None else t.numbers for t in tiers])
-        span = int(numbers.max(initial=0)) + 1
-        codes = codes * span + numbers
-        used = np.bincount(codes) > 0
-        units = tuple(Unit(phones[code // span], code % span, source) for code in np.flatnonzero(used).tolist())
+        offsets = offsets_of([len(tier) for tier in tiers])
+        met: dict[str, int] = defaultdict(count().__next__)
+        labels = chain.from_iterable(tier.labels for tier in tiers)
+        codes, span = np.fromiter(map(met.__getitem__, labels), np.int64, offsets[-1]), 1
+        if any(tier.numbers is not None for tier in tiers):
+            numbers = np.concatenate([np.zeros(len(t), np.int64) if t.numbers is None else t.numbers for t in tiers])
+            span = int(numbers.max(initial=0)) + 1
+            codes = codes * span + numbers
+        phones, used = list(met), np.flatnonzero(np.bincount(codes)).tolist()
+        units = {code: Unit(phones[code // span], code % span, source) for code in used}
+        ranks = np.zeros(len(phones) * span, np.int64)
+        ranks[sorted(units, key=units.__getitem__)] = np.arange(len(units))
+        return cls(tuple(sorted(units.values())), offsets, *frames_of_tiers(tiers, clock), ranks[codes])
 
-        starts, ends = frames_of_tiers(tiers, clock)
-        bases = np.repeat(np.arange(len(tiers)) << 32, [len(tier) for tier in tiers])
-        after = np.full(2 * len(labels) + 1, len(units))
-        after[1::2] = (np.cumsum(used) - 1)[codes]
-        return cls(units, np.column_stack([starts + bases, ends + bases]).ravel(), after)
+    def part(self, first: int) -> tuple[Ints, Ints]:
+        """Some tiers on one axis of frames, each far from the next.
 
-    def at(self, frames: Ints) -> Ints:
-        return self.codes[np.searchsorted(self.edges, frames, side="right")]
+        Gives the starts and ends in turn, and the unit before, between and after them: `len(units)` for none.
+        """
+        offsets = self.offsets[first : first + _TOGETHER + 1]
+        own, bases = slice(offsets[0], offsets[-1]), rows_of(offsets) << 32
+        codes = np.full(2 * len(bases) + 1, len(self.units))
+        codes[1::2] = self.codes[own]
+        return np.column_stack([self.starts[own] + bases, self.ends[own] + bases]).ravel(), codes

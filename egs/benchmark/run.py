@@ -23,7 +23,7 @@ SLOW = 20  # seconds of CPU, above which a command is timed once
 def timed(inputs: Inputs, command: str, repeats: int):
     """The first run warms the caches, and counts only if it is the best."""
     first = inputs.shell(command)
-    return first if first.cpu > SLOW else min(first, best_of(repeats, command, inputs.work))
+    return first if first.cpu > SLOW or not repeats else min(first, best_of(repeats, command, inputs.work))
 
 
 def race(inputs: Inputs, name: str, repeats: int) -> tuple[list[str], bool]:

@@ -59,3 +59,17 @@ def test_labels_without_times_leave_no_file(tmp_path):
     with pytest.raises(XlingualError, match="no times"):
         write_ctm(tmp_path / "a.ctm", [("u", Tier.untimed(["a"]))])
     assert not any(tmp_path.iterdir())
+
+
+def test_a_long_file_in_any_order_is_read_whole_and_a_bad_line_is_placed(tmp_path):
+    lines = [f"u{i % 7} 1 {i // 7}.00 0.50 p{i} 0.5" for i in reversed(range(14000))]
+    path = tmp_path / "long.ctm"
+    path.write_text("\n".join(lines))
+    tier = read_ctm(path)["u3"]
+    assert tier.labels == [f"p{i}" for i in range(3, 14000, 7)]
+    assert tier.confidences.tolist() == [0.5] * 2000
+    path.write_text("\n".join([*lines, "v 1 0 1 a"]))
+    assert all(tier.confidences is None for tier in read_ctm(path).values())
+    path.write_text("\n".join([*lines, "v 1 0 x a"]))
+    with pytest.raises(FormatError, match=":14001: "):
+        read_ctm(path)

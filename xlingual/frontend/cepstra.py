@@ -146,7 +146,7 @@ class Cepstra:
             return np.log(banks)
         orders = np.arange(self.count + 1)
         if self.kind == "plp":
-            cepstra = self._predict(banks.astype(np.float64), _band_edges(self, rate)[1:-1])
+            cepstra = self._predict(banks, rate)
         else:
             basis = np.cos(np.pi / self.channels * np.outer(np.arange(self.channels) + 0.5, orders))
             cepstra = np.log(banks) @ (basis * np.sqrt(2 / self.channels))
@@ -158,15 +158,9 @@ class Cepstra:
         order = np.r_[zeroth, orders[1:]] if self.zeroth_first else np.r_[orders[1:], zeroth]
         return cepstra.astype(np.float32)[:, order]
 
-    def _predict(self, banks: Floats, centres: Floats) -> Floats:
-        """Perceptual linear prediction: c0 to cN from channel sums centred on these mels."""
-        squared = (700 * np.expm1(centres / 1127)) ** 2
-        loudness = (squared / (squared + 1.6e5)) ** 2 * (squared + 1.44e6) / (squared + 9.61e6)
-        auditory = np.pad(((banks * loudness) ** self.compression).T, ((1, 1), (0, 0)), mode="edge")
-        last = self.channels + 1
-        inverse_dft = np.cos(np.pi / last * np.outer(np.arange(self.lpc_order + 1), np.arange(last + 1)))
-        inverse_dft[:, 1:-1] *= 2
-        lags = inverse_dft @ auditory / (2 * last)  # (order + 1, frames)
+    def _predict(self, banks: Floats32, rate: float) -> Floats:
+        """Perceptual linear prediction: c0 to cN from channel sums."""
+        lags = _autocorrelation(self, rate) @ (banks ** np.float32(self.compression)).astype(np.float64).T
 
         predictor = np.zeros((max(self.lpc_order, self.count) + 1, len(banks)))
         predictor[0], error = 1, lags[0].copy()
@@ -176,9 +170,9 @@ class Cepstra:
             error *= 1 - reflection**2
         cepstra = np.empty((self.count + 1, len(banks)))
         cepstra[0] = np.log(error)
-        for n in range(1, self.count + 1):
-            earlier = np.arange(1, n) / n @ (cepstra[1:n] * predictor[n - 1 : 0 : -1])
-            cepstra[n] = -predictor[n] - earlier
+        for n in range(1, self.count + 1):  # on n times each coefficient
+            cepstra[n] = -n * predictor[n] - np.einsum("it,it->t", cepstra[1:n], predictor[n - 1 : 0 : -1])
+        cepstra[1:] /= np.arange(1, self.count + 1)[:, None]
         return cepstra.T
 
     def _log_energy(self, energies: Floats32) -> Floats32:
@@ -201,6 +195,19 @@ def _filterbank_rate(options: Cepstra, rate: float) -> float:
 def _band_edges(options: Cepstra, rate: float) -> Floats:
     limits = np.array([options.low or 0.0, options.high or _filterbank_rate(options, rate) / 2])
     return np.linspace(_mel(limits)[0], _mel(limits)[1], options.channels + 2)
+
+
+@lru_cache(maxsize=32)
+def _autocorrelation(options: Cepstra, rate: float) -> Floats:
+    """(lags, channels): weighs the compressed channels by loudness, repeats the outer two, and inverts the DFT."""
+    squared = (700 * np.expm1(_band_edges(options, rate)[1:-1] / 1127)) ** 2
+    loudness = (squared / (squared + 1.6e5)) ** 2 * (squared + 1.44e6) / (squared + 9.61e6)
+    auditory = np.pad(np.diag(loudness**options.compression), ((1, 1), (0, 0)), mode="constant")
+    auditory[0], auditory[-1] = auditory[1], auditory[-2]
+    last = options.channels + 1
+    inverse_dft = np.cos(np.pi / last * np.outer(np.arange(options.lpc_order + 1), np.arange(last + 1)))
+    inverse_dft[:, 1:-1] *= 2
+    return inverse_dft @ auditory / (2 * last)
 
 
 @lru_cache(maxsize=32)
