@@ -19,6 +19,7 @@ from xlingual.formats.reading import PathLike
 from xlingual.formats.track_plot import check_plot, plot_tracks
 from xlingual.formats.writing import check_output
 from xlingual.frontend import Extract, FrontEnd
+from xlingual.identify import recorded_rate
 from xlingual.mpcca.design import SYSTEMS, Design, Estimate, Noise, Smoothing, mel_cepstra
 from xlingual.mpcca.evaluation import Agreement, evaluate
 from xlingual.mpcca.extractor import Mpcca, Output
@@ -52,7 +53,7 @@ def mpcca_train(
     phones: SpellingsLike | None = None,
     channels: Sequence[str] = (),
     track_rate: float | None = None,
-    track_scale: float = 1.0,
+    track_scale: float | None = None,
     **changes: Any,
 ) -> TrainedMpcca:
     """Train towards measured `targets`, or without them towards the phonological features of an `alignment`.
@@ -65,13 +66,14 @@ def mpcca_train(
     design = SYSTEMS[system] if isinstance(system, str) else system
     design = replace(design, **{name: value for name, value in changes.items() if value is not None})
     corpus = as_corpus(data)
-    wanted = as_targets(corpus, targets, alignment, phones, channels, track_rate, track_scale)
+    wanted = as_targets(corpus, targets, alignment, phones, channels, track_rate, track_scale or 1.0)
     if out is not None:
         check_output(out, folder=False)
+    if front_end is None and (rate := recorded_rate(corpus)):
+        front_end = mel_cepstra(min(rate, 16000), normalised=targets is None)
     features = as_front_end(front_end, corpus)
-    if front_end is None and (rate := features.cepstra.sample_rate):
-        features = mel_cepstra(rate, normalised=targets is None)
     trained = train_mpcca(Speech(corpus, features, keep=True), wanted, design)
+    trained = replace(trained, model=replace(trained.model, track_scale=track_scale or 1.0))
     if out is not None:
         write_plugin(out, trained.model)
     return trained
@@ -112,13 +114,14 @@ def mpcca_evaluate(
     *,
     phones: SpellingsLike | None = None,
     track_rate: float | None = None,
-    track_scale: float = 1.0,
+    track_scale: float | None = None,
     plot: PathLike | None = None,
     plot_utterance: str | None = None,
 ) -> Agreement:
     """RMSE and correlation for each channel. `plot` draws one utterance, by default the first."""
     corpus, model = as_corpus(data), as_mpcca(model).giving("positions")
-    wanted = as_targets(corpus, targets, alignment, phones, model.channels, track_rate, track_scale)
+    scale = track_scale or model.track_scale
+    wanted = as_targets(corpus, targets, alignment, phones, model.channels, track_rate, scale)
     if plot is not None:
         check_plot(plot)
     speech = Speech(corpus, model.front_end)
@@ -170,7 +173,7 @@ _targets = _together(
     click.option(
         "--track-rate", type=_POSITIVE, metavar="HZ", help="Of tracks without times.  [default: a row a frame]"
     ),
-    click.option("--track-scale", type=_POSITIVE, default=1.0, metavar="X", help="Multiplies the tracks."),
+    click.option("--track-scale", type=_POSITIVE, metavar="X", help="Multiplies the tracks. The model records it."),
 )
 
 

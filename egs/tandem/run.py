@@ -13,10 +13,12 @@ from xlingual.tools.mpcca_tandem import tandem_front_end
 from xlingual.transfer.default import best_front_end
 
 
-def accuracy(sources, data, part, extractor):
+def accuracy(sources, data, part, extractor, dev_seconds):
     corpus = api.read_corpus(data / part, data / "lexicon.txt")
     model = api.transfer(sources, corpus, front_end=tandem_front_end(best_front_end(16000), extractor, corpus)).model
-    heard = api.decode(model, data / "test", lm_text=data / "train" / "phone_text", tune_on=data / "dev")
+    dev = api.read_corpus(data / "dev", text="phone_text")
+    dev = dev.subset(dev.sample(dev_seconds))
+    heard = api.decode(model, data / "test", lm_text=data / "train" / "phone_text", tune_on=dev)
     return api.score(data / "test", heard).accuracy
 
 
@@ -26,6 +28,7 @@ def main():
     parser.add_argument("data", type=Path, nargs="+", metavar="DATA")
     parser.add_argument("--source", type=Path, action="append", required=True, metavar="DIR")
     parser.add_argument("--train", nargs="+", default=["train_2m", "train_10m"], help="default: %(default)s")
+    parser.add_argument("--dev-seconds", type=float, default=float("inf"), help="of dev to tune on; default: all")
     parser.add_argument("--jobs", type=int, help="default: all cores")
     arguments = parser.parse_args()
 
@@ -34,7 +37,9 @@ def main():
     with api.settings(jobs=arguments.jobs):
         for part in arguments.train:
             for data in arguments.data:
-                plain, tandem = (accuracy(sources, data, part, each) for each in (None, arguments.extractor))
+                plain, tandem = (
+                    accuracy(sources, data, part, each, arguments.dev_seconds) for each in (None, arguments.extractor)
+                )
                 print(f"| {data.name} | {part} | {plain:.1f} | {tandem:.1f} | {tandem - plain:+.1f} |", flush=True)
 
 

@@ -57,8 +57,10 @@ def test_neither_workers_nor_memory_change_the_model(speaker, tmp_path, monkeypa
 
 
 def test_the_commands(cli, speaker, tmp_path):
-    data = ["--data", speaker, "--targets", speaker, "--alignment", speaker, "--track-scale", 0.01]
-    cli("mpcca", "train", *data, "--channels", "tt_x,v_y", "--starts", 1, "--out", tmp_path / "m")
+    data = ["--data", speaker, "--targets", speaker, "--alignment", speaker]
+    cli(
+        "mpcca", "train", *data, "--channels", "tt_x,v_y", "--starts", 1, "--track-scale", 0.01, "--out", tmp_path / "m"
+    )
     printed = cli("mpcca", "evaluate", "--model", tmp_path / "m", *data, "--json", "--plot", tmp_path / "p.svg").stdout
     assert json.loads(printed)["channels"]["v_y"]["rmse"] < 0.5
     assert "estimated" in (tmp_path / "p.svg").read_text()

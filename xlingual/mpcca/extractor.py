@@ -58,6 +58,7 @@ class Mpcca:
     guide: JointMixture | None = None
     output: Output = "positions"
     reduction: Floats | None = None
+    track_scale: float = 1.0  # what the measured tracks were multiplied by
 
     def __post_init__(self) -> None:
         if self.output not in ("positions", "latent"):
@@ -121,7 +122,7 @@ class Mpcca:
 
     def to_arrays(self) -> Arrays:
         header = {"version": VERSION, "design": asdict(self.design), "channels": self.channels, "output": self.output}
-        coding = self.coding
+        header["track_scale"], coding = self.track_scale, self.coding
         arrays = {"projection": coding.projection, "centre": coding.centre, "scale": coding.scale}
         arrays |= {} if self.reduction is None else {"reduction": self.reduction}
         for index, mixture in enumerate([*self.mixtures, *filter(None, [self.guide])]):
@@ -143,7 +144,8 @@ class Mpcca:
         guide = _mixture(arrays, design.starts, inputs + targets) if design.estimate == "with-init" else None
         if (coding.scale <= 0).any() or len({mixture.rank for mixture in mixtures}) > 1:
             raise ValueError("its scales are not positive, or its ranks differ")
-        model = cls(front_end, design, channels, coding, mixtures, guide, header["output"])
+        scale = float(header.get("track_scale", 1))
+        model = cls(front_end, design, channels, coding, mixtures, guide, header["output"], track_scale=scale)
         if "reduction" not in arrays:
             return model
         return replace(model, reduction=_checked(arrays, "reduction", len(arrays["reduction"]), model.dimension + 1))
