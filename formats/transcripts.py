@@ -12,12 +12,16 @@ from xlingual.alignment import Tier
 from xlingual.errors import FormatError, some
 from xlingual.formats.htk.labels import read_label_file
 from xlingual.formats.reading import read_lines
+from xlingual.formats.tables import split_cells
 from xlingual.formats.textgrid import read_tiers
 from xlingual.phones import is_silence
 
 SUFFIXES = (".textgrid", ".txt", ".lab")  # the first that is there is taken
 _NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _TIMED = re.compile(rf"({_NUMBER})\s+({_NUMBER})(?:\s+(.*))?")
+_HEADER = re.compile(r"\W*(?:start|begin|tmin)\W", re.IGNORECASE)
+_SPREADSHEET = re.compile(rf'"?{_NUMBER}"?([\t,;])"?{_NUMBER}"?\1')
+_TIME = re.compile(r"(?:^|\t)(?:\d+:)*\d+[.,]\d+(?=\t)")  # a cell of its own
 _XWAVES = re.compile(rf"{_NUMBER}\s+-?\d+\s+(.*)")
 _SUBTITLE = re.compile(r"\d\d:\d\d[.,]\d+ +--> ")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u00ad\u200e\u200f\u2060\x1a")) | {0x200B: " "}
@@ -47,7 +51,7 @@ def read_turns(path: Path, *, words: bool, tiers: Sequence[str] = ()) -> list[Tu
     """`words` says whether words or phones are wanted, where a file has both. `tiers` names those of a TextGrid."""
     if path.suffix.lower() == ".textgrid":
         return _textgrid_turns(path, words, tiers)
-    numbered = list(read_lines(path))
+    numbered = _without_delimiters(list(read_lines(path)))
     lines = [line for _, line in numbered]
     if lines and lines[0].startswith(("{\\rtf", "File type =", "#!MLF!#")):
         raise FormatError(path, f"expected plain text, found {lines[0][:30]!r}; save it as plain text", numbered[0][0])
@@ -55,16 +59,26 @@ def read_turns(path: Path, *, words: bool, tiers: Sequence[str] = ()) -> list[Tu
         raise FormatError(path, "these are subtitles; give the words alone, or lines of `start end words`", cue)
     if "#" in lines[:12] and (ends := _all_match(_XWAVES, lines[lines.index("#") + 1 :])):
         return [Turn(_tokens(" ".join(match[1] for match in ends if not (words and is_silence(match[1])))))]
-    if lines and _TIMED.fullmatch(lines[0]) is None and re.match(r"(?i)\W*(start|begin|tmin)\W", lines[0]):
-        numbered, lines = (numbered[1:], lines[1:]) if _all_match(_TIMED, lines[1:]) else (numbered, lines)
+    if len(lines) > 1 and _HEADER.match(lines[0]) and _TIMED.fullmatch(lines[1]):
+        numbered, lines = numbered[1:], lines[1:]
     timed = [(number, match) for number, line in numbered if (match := _TIMED.fullmatch(line))]
     if 2 * len(timed) <= len(lines) or (len(lines) == 1 and not _is_span(timed[0][1])):
+        if 2 * sum(len(_TIME.findall(line)) > 1 for line in lines) > len(lines):
+            problem = f"expected words alone, or `start end words` in seconds, found {lines[-1][:60]!r}"
+            raise FormatError(path, problem, numbered[-1][0])
         return [Turn(_tokens(" ".join(lines)))]
     if path.suffix.lower() == ".lab" and all(match[1].isdigit() and match[2].isdigit() for _, match in timed):
         labels = read_label_file(path)
         tier = labels.words if words and labels.words else labels.tier("phone")
         return [Turn(tuple(label for label in tier.labels if not (words and is_silence(label))))]
     return _timed_turns(path, numbered)
+
+
+def _without_delimiters(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Timed lines that went through a spreadsheet, as if they had blanks between their cells."""
+    if lines and (match := _SPREADSHEET.match(lines[-1][1])) and (match[1] != "\t" or '"' in lines[-1][1]):
+        return [(number, " ".join(split_cells(line, match[1]))) for number, line in lines]
+    return lines
 
 
 def _all_match(pattern: re.Pattern[str], lines: Sequence[str]) -> list[re.Match[str]]:

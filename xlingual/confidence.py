@@ -23,6 +23,7 @@ _DOUBTFUL = 3.2  # robust deviations above the typical utterance
 _BLOCK = 1 << 13  # frames
 _HALF_SURE = 8.0  # the misfit at which confidence is one half
 _SCORE_SPREAD = 0.6  # nats a frame: the least by which the scores of sound utterances are taken to differ
+_SURPRISE_MARGIN = 1.6
 _FEW = 5  # utterances, below which none can be called untypical
 _is_speech = lru_cache(4096)(is_speech)
 
@@ -99,8 +100,8 @@ def excess(misfits: Mapping[str, float]) -> dict[str, float]:
 
 
 def excess_surprise(surprises: Mapping[str, float]) -> dict[str, float]:
-    """The same for values of `surprise`."""
-    return _above_typical(surprises, _SCORE_SPREAD)
+    """The same for values of `surprise`, which must stand out further, since a mere change of voice moves them."""
+    return {key: value / _SURPRISE_MARGIN for key, value in _above_typical(surprises, _SCORE_SPREAD).items()}
 
 
 def _above_typical(measures: Mapping[str, float], least_spread: float) -> dict[str, float]:

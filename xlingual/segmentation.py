@@ -5,6 +5,7 @@ speech was, and a fault in the transcript spoils only its own piece.
 """
 
 import logging
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, pairwise
@@ -19,6 +20,7 @@ from xlingual.confidence import Misfit
 from xlingual.corpus import Corpus, Signal, Utterance
 from xlingual.errors import UtteranceError, XlingualError, some
 from xlingual.frontend import Cepstra, Deltas, FrontEnd, Normalise
+from xlingual.identify import recorded_rate
 from xlingual.lexicon import as_phones
 from xlingual.model import AcousticModel
 from xlingual.phones import SPOKEN_NOISE, canonical, is_silence, is_speech
@@ -38,10 +40,10 @@ _MARGIN = 10  # of a long pause, that stays with the speech beside it
 _LONG_PAUSE = 50
 _STRAY = 25  # less speech than this without words stays in its piece
 _BLOCK = 1500  # normalised together
-_EXAMPLE, _EXAMPLES = 9000, 18_000  # from which a sketch is learnt: of one recording, and of all
+_EXAMPLE, _EXAMPLES = 9000, 13_000  # from which a sketch is learnt: the most of one recording, and enough
+_SHORT_SECONDS = 180  # of short utterances among them
 _UNSPOKEN_PHONES = 15  # fewer than this without speech stay in their piece
-_SKETCHED = FrontEnd(Cepstra(sample_rate=8000, channels=20), (Normalise(), Deltas((2,))))
-_LOUDNESS = 12  # its column of c0
+_LOUDNESS = 12  # the column of c0
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +105,7 @@ class _Span(NamedTuple):
     astray: bool = False
 
 
-class _Follower:
+class _Follower(ABC):
     """Reads recordings in steps and transcripts in columns. A subclass supplies the evidence."""
 
     def __init__(self, corpus: Corpus, excerpt: Excerpt, front_end: FrontEnd, columns: Mapping[str, int]):
@@ -112,8 +114,8 @@ class _Follower:
         self.step = self.stride * front_end.clock.shift
         self._spelled: dict[str, list[int]] = {}
 
-    def track(self, utterance: Utterance, script: Script) -> Track:
-        raise NotImplementedError
+    @abstractmethod
+    def track(self, utterance: Utterance, script: Script) -> Track: ...
 
     def piece(self, utterance: Utterance, start: int, end: int | None, words: Sequence[str] = ()) -> Utterance:
         """Pieces overlap by the end of a window, so that their frames are just those of the whole."""
@@ -199,17 +201,22 @@ class _ByModel(_Follower):
 class _BySketch(_Follower):
     def __init__(self, corpus: Corpus, excerpt: Excerpt, long: Sequence[Utterance]):
         phones = dict.fromkeys(["", SPOKEN_NOISE, *map(canonical, corpus.phone_counts())])
-        super().__init__(corpus, excerpt, _SKETCHED, {phone: column for column, phone in enumerate(phones)})
+        rate = min(recorded_rate(corpus.subset(long)) or 16000, 16000)
+        front_end = FrontEnd(Cepstra(sample_rate=rate), (Normalise(), Deltas((2,))))
+        super().__init__(corpus, excerpt, front_end, {phone: column for column, phone in enumerate(phones)})
         examples: list[tuple[Script, Frames, Ints]] = []
         seconds = corpus.subset(long).durations()
-        for utterance in sorted(long, key=lambda u: seconds[u.id]):
-            if sum(len(steps) for _, steps, _ in examples) < _EXAMPLES - _EXAMPLE / 2:
+        short = corpus.subset(u for u in corpus.utterances if u.id not in seconds and excerpt(u.signal, 0, None))
+        problems = []
+        # The shorter a recording, the less doubt there is about where its words lie.
+        for utterance in short.sample(_SHORT_SECONDS) + sorted(long, key=lambda u: seconds[u.id]):
+            if sum(len(steps) for _, steps, _ in examples) < _EXAMPLES:
                 try:
                     examples += self._examples(utterance)
                 except XlingualError as error:
-                    corpus.skip(utterance.id, str(error))
+                    problems.append(f"{utterance.id} ({error})")
         if not examples:
-            raise XlingualError(f"no long recording could be used: {some(corpus.skipped.values(), 3)}")
+            raise XlingualError(f"no recording could be used: {some(problems, 3)}")
         self.sketch = learn_sketch(examples, len(phones))
 
     def _examples(self, utterance: Utterance) -> list[tuple[Script, Frames, Ints]]:
@@ -220,7 +227,7 @@ class _BySketch(_Follower):
             raise UtteranceError("the speech is too short for its transcript")
         if len(steps) <= _EXAMPLE:
             return [(script, steps, quiet)]
-        size, spoken = min(_EXAMPLE, len(steps)) * 2 // 3, 1 - quiet
+        size, spoken = _EXAMPLE * 2 // 3, 1 - quiet
         first, last = (spoken[part].sum() / max(spoken.sum(), 1) for part in (np.s_[:size], np.s_[-size:]))
         ends = [
             (script.opening(first), steps[:size], quiet[:size]),

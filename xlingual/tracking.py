@@ -26,13 +26,13 @@ _WORST_STEP = 25.0
 _TRIAL_STEPS = 1500
 # Evidence is scaled so that a wrong transcript loses this much at a step of speech. The costs below are on that scale.
 _WRONG = 2.0
-_STRAYING = 1.6  # at each step: less than a wrong transcript loses, and more than the right one does
+_STRAYING = 1.7  # at each step: less than a wrong transcript loses, and more than the right one does
 _LEAVING = 30.0
 _LEAPS = ((1, 0.6), (8, 3.0), (64, 16.0))  # in phones, with their costs
 _BEAM = 100.0
 
-_LEARNING_SCALES = np.geomspace(0.7, 0.5, 20)
-_LEARNING_BEAM = 25.0
+_LEARNING_SCALES = np.geomspace(0.15, 0.6, 40)  # quicker or sharper passes lost their place in hard speech
+_LEARNING_BEAM = 20.0
 _MEAN_STEPS, _COVARIANCE_STEPS = 5.0, 100.0  # what the start is worth
 
 

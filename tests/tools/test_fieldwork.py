@@ -1,0 +1,144 @@
+"""The field linguist's job on the demo's speech: the tutorial, long recordings, confidence and the report."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from praatio import textgrid
+
+from xlingual.lexicon import Lexicon, Pronunciation
+from xlingual.phones import is_speech
+from xlingual.tools import api
+from xlingual.tools.demo import DATA
+
+
+ROOT = Path(__file__).parent.parent.parent
+LEXICON = DATA / "russian/lexicon.txt"
+ODD_NAMES = {"a": "<b>", "n": "=1", "t": '"><script>x</script>'}
+
+
+def onsets(tier):
+    return tier.starts[list(map(is_speech, tier.labels))]
+
+
+@pytest.fixture(scope="module")
+def story(demo_run, tmp_path_factory):
+    """The training speech as one recording: its folder, the words of each part, and their labelled onsets."""
+    folder, train = tmp_path_factory.mktemp("story"), demo_run[0] / "russian/train"
+    utterances, labels = api.read_corpus(train).utterances, api.read_alignments(train / "ref.ctm")
+    sounds = [utterance.signal.samples()[0] for utterance in utterances]
+    soundfile.write(folder / "story.flac", np.concatenate(sounds).astype(np.int16), 16000)
+    (folder / "story.txt").write_text("\r\n".join(" ".join(u.words).capitalize() + "." for u in utterances))
+    starts = np.cumsum([0, *map(len, sounds)]) / 16000
+    times = [onsets(labels[u.id].phones) + start for u, start in zip(utterances, starts, strict=False)]
+    return folder, [u.words for u in utterances], times
+
+
+@pytest.mark.usefixtures("installed")
+def test_the_tutorial(demo_run, tmp_path):
+    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/fieldwork.md").read_text(), re.DOTALL))
+    (tmp_path / "demo").symlink_to(demo_run[0])
+    subprocess.run(["bash", "-euc", script.removeprefix("xlingual demo demo\n")], cwd=tmp_path, check=True)
+    assert textgrid.openTextgrid(tmp_path / "textgrids/ru_0050.TextGrid", False).tierNames == (
+        "words",
+        "phones",
+        "confidence",
+    )
+    assert {len(line.split()) for line in (tmp_path / "phones.ctm").read_text().splitlines()} == {6}
+    written, rewritten = ((tmp_path / name).read_text() for name in ("russian/report.html", "dev.html"))
+    assert written.count("data:image/png") == rewritten.count("data:image/png") == 3
+    (figures,) = {re.search('class="figures".*', page)[0] for page in (written, rewritten)}
+    assert re.search(r"<b>[78]\d\.\d%", figures)
+
+
+def test_one_long_recording_is_enough_to_train_and_align(story):
+    folder, _, times = story
+    trained = api.train(folder, LEXICON, gaussians=1)
+    assert trained.utterances >= 6
+    phones = api.align(trained.model, folder, LEXICON)["story"].phones
+    assert np.abs(onsets(phones) - np.concatenate(times)).mean() < 0.02
+    assert phones.starts[1:] == pytest.approx(phones.ends[:-1])
+
+
+def test_faults_in_a_long_transcript_spoil_nothing_else(demo_run, story, caplog):
+    folder, words, times = story
+    corpus, unsaid = api.read_corpus(folder), api.read_corpus(DATA / "russian/dev").utterances[0].words
+    text = sum([*words[:2], *words[4:8], unsaid, *words[8:]], ())
+    corpus = corpus.subset([replace(corpus.utterances[0], words=text)])
+    found = api.align(demo_run[0] / "transfer", corpus, LEXICON)["story"]
+    assert np.abs(onsets(found.phones) - np.concatenate(times[:2] + times[4:])).mean() < 0.02
+    assert found.words.labels.count("<untranscribed>") == 1
+    assert f"no speech for {len(unsaid)} words" in caplog.text
+
+
+@pytest.mark.parametrize("confidence", [False, True])
+def test_swapped_transcripts_are_the_doubtful_ones(demo_run, confidence):
+    corpus = api.read_corpus(demo_run[0] / "russian/test", LEXICON)
+    first, second, *rest = corpus.utterances
+    swapped = corpus.subset([replace(first, words=second.words[:2]), replace(second, words=first.words[:2]), *rest])
+    aligned = api.align(demo_run[0] / "transfer", swapped, confidence=confidence)
+    assert set(aligned.doubtful) == {first.id, second.id}
+    if confidence:
+        assert aligned[first.id].phones.confidences.mean() < 0.6 < aligned[rest[0].id].phones.confidences.mean()
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.cells, self.tags, self.links = [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.links += [value for name, value in attrs if name in ("href", "src")]
+
+    def handle_data(self, data):
+        self.cells.append((self.lasttag, data))
+
+
+@pytest.fixture(scope="module")
+def odd_report(demo_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("odd") / "model"
+    lexicon = Lexicon.collect(
+        (word, Pronunciation(tuple(ODD_NAMES.get(phone, phone) for phone in ways[0].phones)))
+        for word, ways in api.read_lexicon(LEXICON).entries.items()
+    )
+    api.transfer({"<u>": DATA / "sources/spanish"}, demo_run[0] / "russian/dev", lexicon, out=folder, context=False)
+    return folder / "report.html"
+
+
+def assert_names_are_text(html):
+    page = Page(html)
+    assert {(tag, name) for tag in ("td", "text") for name in ODD_NAMES.values()} <= set(page.cells)
+    assert {"script", "u", "link"}.isdisjoint(page.tags)
+    assert page.tags.count("b") == 4  # the figures at the top
+    assert all(link.startswith("data:image/png") for link in page.links)
+
+
+def test_names_stay_text_also_through_the_tables(odd_report):
+    assert_names_are_text(odd_report.read_text())
+    assert_names_are_text(api.report(odd_report.parent))
+
+
+def test_the_page_in_chromium(odd_report, tmp_path):
+    if (browser := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("Chromium is not on the PATH")
+    flags = "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}", "--dump-dom"]
+    shown = subprocess.run([*command, odd_report.as_uri()], capture_output=True, check=True, timeout=120)
+    assert_names_are_text(shown.stdout.decode())
+    assert Page(shown.stdout.decode()).tags.count("image") == 3
+
+
+def test_a_folder_without_findings_is_refused(cli, tmp_path):
+    result = cli("report", "--model", DATA / "sources/spanish", "--out", tmp_path / "page.html", fails=True)
+    assert "mapping.tsv" in result.stderr
+    assert not (tmp_path / "page.html").exists()
