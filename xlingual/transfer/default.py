@@ -44,11 +44,9 @@ _MAX_STATES = 3000
 
 
 def best_front_end(sample_rate: float) -> FrontEnd:
-    """PLP with both c0 and energy. HTK computes it, and it did better than MFCCs on every dev set."""
+    """PLP, which did better than MFCCs on dev speech. Energy beside c0 did better still, but HTK refuses the pair."""
     order = 15 if sample_rate >= 12000 else 12
-    cepstra = Cepstra(
-        "plp", sample_rate=sample_rate, power=True, count=order, lpc_order=order, energy=True, normalise_energy=True
-    )
+    cepstra = Cepstra("plp", sample_rate=sample_rate, power=True, count=order, lpc_order=order)
     return FrontEnd(cepstra, (Normalise(columns=order + 1), Deltas()))
 
 

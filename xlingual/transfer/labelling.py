@@ -13,7 +13,8 @@ from xlingual.model import AcousticModel
 from xlingual.recognition import Aligner
 from xlingual.speech import Speech
 
-_FULL_TRUST = 0.8  # the excess up to which an utterance counts in full; at 1 it counts for nothing
+_LEFT_OUT = 1.3  # times the edge of doubt: hard speech with a right transcript is what a model most needs
+_FULL_TRUST = 0.75  # the part of the way there up to which an utterance counts in full
 _TYPICAL_PHONES = 8  # added to each utterance, since the misfit of a word or two is mostly chance
 _PHONE_LIMIT = 4.0  # times the typical misfit, beyond which a phone counts less and less
 
@@ -45,7 +46,8 @@ def screen(model: AcousticModel, speech: Speech, kept: Iterable[Utterance] = ())
     typical = float(np.median(list(overall.values())))
     for key, (misfits, _) in phones.items():
         overall[key] = typical + (overall[key] - typical) * len(misfits) / (len(misfits) + _TYPICAL_PHONES)
-    excesses, limit = excess(overall), _PHONE_LIMIT * max(typical, 1.0)
+    excesses = {key: value / _LEFT_OUT for key, value in excess(overall).items()}
+    limit = _PHONE_LIMIT * max(typical, 1.0)
     weights = {}
     for key, (misfits, lengths) in phones.items():
         whole = np.clip((1 - excesses[key]) / (1 - _FULL_TRUST), 0, 1)
