@@ -68,10 +68,10 @@ class Rescorer:
     def gauged(self, recognitions: Sequence[Scored]) -> "Rescorer":
         """With the trust that a recogniser deserves, judged without references: it may know more than the scorer."""
         dissent = self._dissent(recognitions)
-        trust = np.interp(dissent, _DISSENT, [LEAST_TRUST, WARY_TRUST], right=np.inf)
+        trust = float(np.interp(dissent, _DISSENT, [LEAST_TRUST, WARY_TRUST], right=np.inf))
         if (verdict := self._verdict(recognitions)) > _CONVINCING:
             trust = min(trust, max(WARY_TRUST - verdict, LEAST_TRUST))
-        return replace(self, trust=round(float(trust), 1))
+        return replace(self, trust=round(trust, 1))
 
     def _heard(self, scored: Scored) -> tuple[Ints, Ints]:
         """The segments that may be relabelled, and their phones."""
