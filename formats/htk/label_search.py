@@ -29,6 +29,8 @@ class LabelSearch:
 
 
 def _matches(pattern: str, path: str) -> bool:
+    if pattern == f"*/{path.rpartition('/')[2]}":  # the usual case, without compiling a pattern for each file
+        return True
     pattern = re.sub(r"\.rec$", ".lab", pattern).replace("[", "[[]")
     return fnmatchcase(path, pattern) or fnmatchcase(f"/{path}", pattern)
 

@@ -25,6 +25,7 @@ _NUMBERED = re.compile(r"(.+)\[(\d{1,4})\]")
 _STATE = re.compile(r"s(\d{1,4})")
 _BACKSLASH_IN_PATH = re.compile(r"(?<!\\)\\(?=[A-Za-z*])")
 _SPECIAL = re.compile(r"[*?/\\]")
+_BARE_NAMES = re.compile(r"""(?:[^\s"'\\/]++\n)++""")
 _PLAIN = re.compile(r"(?:\d{1,14} \d{1,14} \S+\n)+|(?P<scored>(?:\d{1,14} \d{1,14} \S+ -?\d+\.\d+\n)+)")
 _TICKS = 1e7  # in a second
 _MAX_TIME = 1e14
@@ -119,8 +120,11 @@ def _parse_labels(lines: Sequence[tuple[int, str]], path: PathLike) -> Alignment
 
 
 def _plain_tier(lines: Sequence[tuple[int, str]], path: PathLike) -> Tier | None:
-    """A column at a time, if each line is just two times and a name, or those and a score, as most are."""
-    if (plain := _PLAIN.fullmatch("".join([f"{line}\n" for _, line in lines]))) is None:
+    """A column at a time, if each line is just a name, two times and a name, or those and a score."""
+    text = "".join([f"{line}\n" for _, line in lines])
+    if _BARE_NAMES.fullmatch(text):
+        return Tier.untimed(text.split())
+    if (plain := _PLAIN.fullmatch(text)) is None:
         return None
     fields, width = plain[0].split(), 4 if plain["scored"] else 3
     starts, ends = (np.array(list(map(float, fields[column::width]))) / _TICKS for column in (0, 1))

@@ -54,6 +54,8 @@ _TOKEN = re.compile(
 _STRING = re.compile(rb"\s*(?:" + STRING.encode() + rb")", re.DOTALL)
 _UNESCAPED = re.compile(rb'[ \t]*"([^"\\\s]+\\)"(?=[ \t]*\r?\n)')  # X-SAMPA's "r\", as some published sets have it
 _NUMBERS = re.compile(rb"[^<~:{\xef]*")
+_TIED_HMM = re.compile(rb'\s*<NUMSTATES> (\d\d?)((?:\s*<STATE> \d\d?\s*~s "[^"\\]++")++)\s*~t "([^"\\]++)"\s*<ENDHMM>')
+_TIED_STATE = re.compile(rb'<STATE> (\d+)\s*~s "([^"]+)"')
 _ITEMS = re.compile(rb"\s*\{([^}]*)\}")
 
 
@@ -72,6 +74,7 @@ class Lexer:
         self.data = b""
         self.start = self.position = 0
         self.binary = False
+        self._met: dict[str, dict[bytes, str]] = {"S": {}, "T": {}}  # the names of these macros so far
 
     def error(self, problem: str, position: int | None = None) -> FormatError:
         position = self.start if position is None else position
@@ -100,7 +103,10 @@ class Lexer:
         """The terminal of the grammar, and the numbers or the name that follow it."""
         if match.lastgroup in ("macro", "old"):
             letter = (match["macro"] or b"h").decode().upper()
-            return letter, None if letter == "O" else self._string()
+            called = None if letter == "O" else self._string()
+            if called and letter in self._met:
+                self._met[letter][called.encode()] = called
+            return letter, called
         binary = match.lastgroup == "binary"
         self.binary |= binary
         name = _KEYWORDS.get(match["binary"][0], "?") if binary else match["text"].decode("latin-1").upper()
@@ -109,7 +115,23 @@ class Lexer:
             if run:
                 self.position = end
                 return "GAUSSIANS", run
+        if name == "BEGINHMM" and (tied := self._tied_hmm()):
+            return "TIED_HMM", tied
         return self._keyword(name, binary, previous)
+
+    def _tied_hmm(self) -> tuple[list[str], str] | None:
+        """An HMM that only names known states and transitions, as thousands of triphones do, is one token."""
+        if (match := _TIED_HMM.match(self.data, self.position)) is None:
+            return None
+        numbers, names = zip(*_TIED_STATE.findall(match[2]), strict=True)
+        if list(map(int, numbers)) != list(range(2, int(match[1]))):
+            return None
+        try:
+            tied = [self._met["S"][name] for name in names], self._met["T"][match[3]]
+        except KeyError:
+            return None
+        self.position = match.end()
+        return tied
 
     def _run(self, binary: bool, most: int) -> tuple[Run | None, int]:
         """All the Gaussians of a state as one token, if they are plain and that is faster."""

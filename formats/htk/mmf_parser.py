@@ -22,7 +22,8 @@ from xlingual.formats.reading import PathLike, decode, read_bytes
 _BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _OPTIONS = {"PARMKIND": "kind", "VECSIZE": "dimension", "STREAMINFO": "widths"}
 _IN_OWN_FILES = "ABJ"  # the macros that HTK's -J finds by name
-_SHOWN = {"PARMKIND": "a parameter kind", "COVKIND": "<DIAGC>", "DURKIND": "<NULLD>", "GAUSSIANS": "<MEAN>"}
+_RUNS = {"GAUSSIANS": "<MEAN>", "TIED_HMM": "<BEGINHMM>"}  # tokens that stand for many, and how each begins
+_SHOWN = {"PARMKIND": "a parameter kind", "COVKIND": "<DIAGC>", "DURKIND": "<NULLD>"} | _RUNS
 
 _at_work: ContextVar["_Parser"] = ContextVar("parser")
 
@@ -81,7 +82,7 @@ class _Parser(HmmRules, TransformRules):
             raise self._located(*error.args) from None
         except UnexpectedToken as error:
             found = "the end of the file" if error.token.type == "$END" else _shown(error.token.type)
-            expected = sorted(_shown(name) for name in error.expected if name not in ("$END", "GAUSSIANS"))
+            expected = sorted(_shown(name) for name in error.expected if name not in ("$END", *_RUNS))
             raise self._located(f"expected {some(expected, 6)}; found {found}") from None
         finally:
             _at_work.reset(earlier)
@@ -164,6 +165,12 @@ class _Parser(HmmRules, TransformRules):
             found = f"found states {some(numbers)} and <TRANSP> {len(transitions.matrix)}"
             raise RuleError(f"<NUMSTATES> {size} calls for states 2 to {size - 1}; {found}", begin)
         return HmmDefinition(list(map(dict(numbered).__getitem__, numbers)), transitions)
+
+    def tied_hmm(self, items: list[Token]) -> HmmDefinition:
+        (token,) = items
+        states, transitions = token.value
+        numbered = [(number, self._find("S", name, token)) for number, name in enumerate(states, 2)]
+        return self.hmm([token, len(states) + 2, *numbered, self._find("T", transitions, token), None, None])
 
     def tied_mixture(self, items: list[Token]) -> Density:
         name, weights = items[0].value
