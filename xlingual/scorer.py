@@ -14,7 +14,7 @@ from xlingual.compiled import compiled, inlined
 from xlingual.errors import XlingualError
 from xlingual.mixtures import Mixtures
 from xlingual.model import AcousticModel
-from xlingual.tiles import BLOCK, ROWS, multiply_tile, new_block
+from xlingual.tiles import BLOCK, ROWS, keep_larger, multiply_tile, new_block
 
 _GROUP = 128  # Gaussians scored together, so that their products stay in cache
 
@@ -146,14 +146,13 @@ def score_states(kernel: Kernel, terms: Floats32, first: int, end: int, work: Fl
         multiply_tile(natural, row, terms, work, 1 + row - low)
     for state in range(first, end):
         start, stop = offsets[state], offsets[state + 1]
-        row, weight = 1 + members[start] - low, log_weights[start]
         for t in range(BLOCK):
-            out[state, t], work[0, t] = work[row, t] + weight, 0
-        for k in range(start + 1, stop):
-            row, weight = 1 + members[k] - low, log_weights[k]
-            for t in range(BLOCK):
-                out[state, t] = work[row, t] + weight if work[row, t] + weight > out[state, t] else out[state, t]
+            out[state, t] = -np.inf
+        for k in range(start, stop):
+            keep_larger(out, state, work, 1 + members[k] - low, log_weights[k])
         if stop - start > 1:
+            for t in range(BLOCK):
+                work[0, t] = 0
             for k in range(start, stop):
                 row, weight = 1 + members[k] - low, log_weights[k]
                 for t in range(BLOCK):
