@@ -10,6 +10,7 @@ import click
 
 from xlingual.appraisal import Appraiser
 from xlingual.confidence import confidence_of
+from xlingual.corpus import Corpus
 from xlingual.coverage import covering
 from xlingual.errors import UtteranceError
 from xlingual.formats.corpus import excerpt
@@ -46,30 +47,31 @@ def report(
     corpus = None if data is None else as_corpus(data, lexicon)
     if out:
         check_output(out, folder=False)
-    speech = None
     if corpus:
         able = identified(covering(result.model, corpus), corpus)
         result = replace(result, monophones=able)
-        speech = Speech(segment(corpus, excerpt, able).spoken, able.front_end)
-    page = page_of("Transfer" if isinstance(model, Transferred) else model, result, speech)
+        corpus = segment(corpus, excerpt, able).spoken
+    page = page_of("Transfer" if isinstance(model, Transferred) else model, result, corpus)
     if out:
         write_lines(out, [page])
     return page
 
 
-def page_of(folder: PathLike, result: Transferred, speech: Speech | None) -> str:
-    """`speech` is in the features of the monophones, which make the alignments."""
-    return report_page(Path(folder).resolve().name, result, list(_examples(result, speech)) if speech else [])
+def page_of(folder: PathLike, result: Transferred, corpus: Corpus | None) -> str:
+    """The monophones of `result` align a few utterances of `corpus`."""
+    return report_page(Path(folder).resolve().name, result, list(_examples(result, corpus)) if corpus else [])
 
 
-def _examples(result: Transferred, speech: Speech) -> Iterator[Example]:
+def _examples(result: Transferred, corpus: Corpus) -> Iterator[Example]:
     """Utterances from all over the corpus, the last being a doubtful one if there is any."""
-    usable = [u for u in speech.corpus.utterances if u.words and audio_of(u) and u.id not in speech.corpus.skipped]
+    usable = [u for u in corpus.utterances if u.words and audio_of(u) and u.id not in corpus.skipped]
     doubted = set(result.doubtful)
     sound, doubtful = [u for u in usable if u.id not in doubted], [u for u in usable if u.id in doubted][:1]
     count = min(_EXAMPLES - len(doubtful), len(sound))
-    appraiser = Appraiser(Aligner(result.monophones, speech.corpus.lexicon), confidences=True, refine=True)
-    for utterance in [sound[index * len(sound) // count] for index in range(count)] + doubtful:
+    appraiser = Appraiser(Aligner(result.monophones, corpus.lexicon), confidences=True, refine=True)
+    chosen = [sound[index * len(sound) // count] for index in range(count)] + doubtful
+    speech = Speech(corpus.subset(chosen), result.monophones.front_end)
+    for utterance in chosen:
         with suppress(UtteranceError):
             alignment, misfit = appraiser(utterance, speech.frames(utterance))
             phones, audio = alignment.tier("phone"), audio_of(utterance)

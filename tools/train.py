@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from xlingual.coverage import check_words, covering
+from xlingual.coverage import check_learnable, covering
 from xlingual.formats.corpus import excerpt
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.models import ModelOutput, default_front_end
@@ -38,7 +38,7 @@ def train(
     model = model if model is None or isinstance(model, FrontEnd) else as_model(model)
     output = ModelOutput.of(out)
     if model is None or isinstance(model, FrontEnd):
-        check_words(corpus)
+        check_learnable(corpus)
         if model is not None:
             model = with_stock_stages(model)
         elif output:

@@ -9,7 +9,7 @@ import click
 
 from xlingual.assembly import assemble
 from xlingual.corpus import Corpus
-from xlingual.coverage import check_words
+from xlingual.coverage import check_learnable
 from xlingual.errors import XlingualError, some
 from xlingual.formats import report
 from xlingual.formats.corpus import excerpt
@@ -90,7 +90,7 @@ def transfer(
     if corpus is None:
         pieces, result = None, _without_speech(models, start, lexicon)
     else:
-        check_words(corpus)
+        check_learnable(corpus)
         pieces = segment(corpus, excerpt).spoken
         alignments = alignments and as_alignments(alignments, pieces)
         models = {name: identified(model, pieces, name) for name, model in models.items()}
@@ -139,8 +139,7 @@ def _without_speech(sources: Mapping[str, AcousticModel], mapping: UnitMap | Non
 
 def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, folder: Path) -> None:
     write_findings(folder, result)
-    speech = Speech(pieces, result.monophones.front_end) if pieces else None
-    write_lines(folder / report.FILE_NAME, [page_of(name, result, speech)])
+    write_lines(folder / report.FILE_NAME, [page_of(name, result, pieces)])
 
 
 @command_line("transfer")

@@ -15,6 +15,7 @@ from xlingual.tree import Tree
 
 logger = logging.getLogger("xlingual")
 _NOISE_GAUSSIANS = 64
+_RARE_PHONES = 20
 
 
 def _counted(counts: Counter[str]) -> str:
@@ -31,6 +32,16 @@ def check_words(corpus: Corpus) -> None:
         logger.warning(
             "%d words are not in the lexicon, and count as spoken noise: %s", len(unknown), _counted(unknown)
         )
+
+
+def check_learnable(corpus: Corpus) -> None:
+    """For a new model, whose phones are whatever the data says. Whole words in their place would give nonsense."""
+    check_words(corpus)
+    counts = corpus.phone_counts()
+    once = [phone for phone, count in counts.items() if count == 1 and len(phone) > 2]
+    if len(once) > max(len(counts) / 2, _RARE_PHONES):
+        advice = "put blanks between the phones in the lexicon" if corpus.lexicon else "give --lexicon or --spell"
+        raise XlingualError(f"{len(once)} phones occur only once, and look like words ({some(once, 3)}); {advice}")
 
 
 def covering(model: AcousticModel, corpus: Corpus) -> AcousticModel:

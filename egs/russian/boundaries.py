@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from run import accuracy
 
 from xlingual.corpus import Utterance
 from xlingual.phones import is_speech
@@ -27,7 +28,7 @@ def onsets(path: Path) -> dict[str, np.ndarray]:
     return {key: tier.starts[list(map(is_speech, tier.labels))] for key, tier in tiers.items()}
 
 
-def run(*arguments: object) -> str:
+def xlingual(*arguments: object) -> str:
     """Run a command on one thread, and give its CPU time and its peak memory as cells."""
     process = subprocess.Popen([sys.executable, "-m", "xlingual.tools", *map(str, arguments), "--jobs=1", "--quiet"])
     _, status, usage = os.wait4(process.pid, 0)
@@ -50,7 +51,7 @@ def write_recording(path: Path, utterances: Sequence[Utterance]) -> dict[str, fl
 
 
 def measure(name: str, data: Path, out: Path, reference: Mapping[str, np.ndarray], *options: object) -> None:
-    cost, found = run("align", "--data", data, "--out", out, *options), onsets(out)
+    cost, found = xlingual("align", "--data", data, "--out", out, *options), onsets(out)
     errors = 1000 * np.abs(np.concatenate([found[key] - times for key, times in reference.items()]))
     print(f"| {name} | {errors.mean():.2f} | {100 * np.mean(errors <= 20 + 1e-6):.1f} | {cost} |", flush=True)
 
@@ -72,7 +73,7 @@ def main() -> None:
     labels = onsets(test / "ref.ctm")
 
     print("| Alignment | Mean error, ms | Within 20 ms, % | CPU, s | Memory, MB |\n|---|---|---|---|---|")
-    run("transfer", *sources, lexicon, "--data", data / arguments.train, "--out", work / "model")
+    xlingual("transfer", *sources, lexicon, "--data", data / arguments.train, "--out", work / "model")
     model = [lexicon, "--model", work / "model"]
     if "utterances" in parts:
         measure("Utterances, CTM", test, work / "plain.ctm", labels, *model)
@@ -95,8 +96,9 @@ def main() -> None:
         write_recording(work / "halves" / "first.wav", utterances[: len(utterances) // 2])
         write_recording(work / "halves" / "second.wav", utterances[len(utterances) // 2 :])
         for name, speech in (("utterances", data / arguments.long_train), ("two recordings", work / "halves")):
-            run("transfer", *sources, lexicon, "--data", speech, "--out", work / "other")
-            title = f"Utterances, TextGrids, with a model from `{arguments.long_train}` as {name}"
+            xlingual("transfer", *sources, lexicon, "--data", speech, "--out", work / "other")
+            recognised = accuracy(api.read_model(work / "other"), data)
+            title = f"TextGrids, model from `{arguments.long_train}` as {name} ({recognised:.1f}% phone accuracy)"
             measure(title, test, work / "grids", labels, lexicon, "--model", work / "other")
 
 

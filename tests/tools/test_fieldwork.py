@@ -18,7 +18,6 @@ from xlingual.phones import is_speech
 from xlingual.tools import api
 from xlingual.tools.demo import DATA
 
-
 ROOT = Path(__file__).parent.parent.parent
 LEXICON = DATA / "russian/lexicon.txt"
 ODD_NAMES = {"a": "<b>", "n": "=1", "t": '"><script>x</script>'}
@@ -87,6 +86,22 @@ def test_swapped_transcripts_are_the_doubtful_ones(demo_run, confidence):
     assert set(aligned.doubtful) == {first.id, second.id}
     if confidence:
         assert aligned[first.id].phones.confidences.mean() < 0.6 < aligned[rest[0].id].phones.confidences.mean()
+
+
+def test_words_are_not_taken_for_phones(cli, tmp_path):
+    words = api.read_lexicon(LEXICON).entries
+    (tmp_path / "list.txt").write_text("".join(f"{word} {word.replace('_', '')}\n" for word in words))
+    command = [
+        "transfer",
+        "--source",
+        DATA / "sources/spanish",
+        "--data",
+        DATA / "russian/train",
+        "--out",
+        tmp_path / "m",
+    ]
+    assert "--lexicon or --spell" in cli(*command, fails=True).stderr
+    assert "blanks between the phones" in cli(*command, "--lexicon", tmp_path / "list.txt", fails=True).stderr
 
 
 class Page(HTMLParser):
