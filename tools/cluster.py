@@ -42,7 +42,7 @@ class _Cluster(Executor):
         self._sent: object = None
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        import cloudpickle
+        import cloudpickle  # type: ignore[import-untyped]
 
         if work is not self._work:
             # A task and not scattered data, so that the scheduler can make it again when its worker dies.

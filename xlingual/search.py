@@ -120,9 +120,9 @@ def _grown(tokens: _Tokens, count: int, capacity: int) -> _Tokens:
 
 
 @inlined
-def _at(index: int) -> np.uint32:
+def _at(index: int) -> int:
     """An index without a sign, which spares the check for counting from the end."""
-    return np.uint32(index)
+    return np.uint32(index)  # type: ignore[return-value]
 
 
 @inlined
@@ -204,7 +204,7 @@ def _advance(
             node = _at(waiting[i])
             state = _at(states[node])
             if len(frames) and scored_block[state] != block:
-                score_states(kernel, terms, np.int64(state), state + 1, work, scored)
+                score_states(kernel, terms, state + 0, state + 1, work, scored)  # widened, to compile it once
                 scored_block[state] = block
             emitted[i] = arriving[node] + scale * (scored[state, column] if len(frames) else table[time, state])
             best = max(best, emitted[i])

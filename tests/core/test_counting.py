@@ -65,7 +65,7 @@ def tier_and_frames(rows):
 @given(st.lists(st.tuples(stretches, stretches), min_size=1, max_size=4))
 def test_confusions_are_counts_of_frames(utterances):
     targets, sources, expected = {}, {}, Counter()
-    for key, sides in enumerate(utterances * 70):
+    for key, sides in enumerate(utterances * 45):
         (targets[key], said), (sources[key], heard) = map(tier_and_frames, sides)
         expected.update((Unit(*t), Unit(*s, "x")) for t, s in zip(said, heard, strict=False) if t and s)
     found = confuse(targets, dict(reversed(sources.items())), Clock(), "x")

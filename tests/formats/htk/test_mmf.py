@@ -14,6 +14,7 @@ from xlingual.formats.htk.kind import Kind, front_end_for
 from xlingual.formats.htk.mmf import read_mmf, read_transform
 from xlingual.formats.htk.mmf_numbers import format_rows, read_gaussians
 from xlingual.formats.htk.mmf_writer import write_mmf
+from xlingual.frontend import Cepstra
 from xlingual.mixtures import Gaussians, Mixtures
 from xlingual.model import AcousticModel, Hmm, left_to_right
 from xlingual.tools import api
@@ -190,3 +191,16 @@ def test_a_model_that_is_not_finite_is_not_written(tmp_path):
     pool = replace(model.mixtures.gaussians, means=model.mixtures.gaussians.means * np.nan)
     with pytest.raises(XlingualError, match="not finite"):
         write_mmf(tmp_path / "m.mmf", model.with_mixtures(replace(model.mixtures, gaussians=pool)))
+
+
+def test_hmms_of_shared_states_read_alike_as_one_token_and_keyword_by_keyword(tmp_path):
+    mixtures = Mixtures.untied(np.arange(3), np.ones(3), np.arange(3.0)[:, None], np.ones((3, 1)))
+    hmms = {"a": Hmm((0, 1, 2), 0), "b": Hmm((2, 0, 1), 0)}
+    front_end = front_end_for(Kind.parse("USER"), 1, Cepstra())
+    write_mmf(tmp_path / "tied.mmf", AcousticModel(front_end, (mixtures,), (left_to_right([0.5] * 3),), hmms))
+    text = (tmp_path / "tied.mmf").read_text()
+    (tmp_path / "plain.mmf").write_text(text.replace("<NUMSTATES>", "<NumStates>"))
+    assert read_mmf(tmp_path / "tied.mmf").hmms == read_mmf(tmp_path / "plain.mmf").hmms == hmms
+    (tmp_path / "bad.mmf").write_text(text.replace('<STATE> 4\n~s "S_2"', '<STATE> 4\n~s "S_9"'))
+    with pytest.raises(FormatError, match=rf':{text.count(chr(10)) - 2}: ~s "S_9" is used but not defined'):
+        read_mmf(tmp_path / "bad.mmf")
