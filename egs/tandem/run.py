@@ -10,7 +10,7 @@ from pathlib import Path
 from xlingual.tools import api
 from xlingual.tools.inputs import as_sources
 from xlingual.tools.mpcca_tandem import tandem_front_end
-from xlingual.transfer.default import best_front_end
+from xlingual.transfer.features import best_front_end
 
 
 def accuracy(sources, data, part, extractor, dev_seconds):

@@ -117,6 +117,8 @@ def coding_of(front_end: FrontEnd) -> Coding | None:
     if cepstra.recipe != "htk" or cepstra.zeroth_first or cepstra.centred or cepstra.kind.upper() not in BASES:
         return None
     windows = next((stage.windows for stage in stages if isinstance(stage, Deltas)), ())
+    if windows and cepstra.c0 and cepstra.energy:  # HParm's ValidConversion refuses this
+        return None
     transform = next((stage for stage in stages if isinstance(stage, Transform)), None)
     kinds = {type(stage) for stage in stages}
     letters = "0" * cepstra.c0 + "E" * cepstra.energy + "Z" * (Normalise in kinds) + "N" * (Drop in kinds)
