@@ -1,10 +1,14 @@
-"""Accuracy against the amount of transcribed speech, as a Markdown table and a plot."""
+"""Accuracy against the amount of transcribed speech, as a Markdown table and a plot.
+
+Training without sources gets the same features as the transfer, so that the gap to its monophones is the sources' doing.
+"""
 
 from pathlib import Path
 
 from common.protocol import measure, options, print_header, print_row, sources_of
 
 from xlingual.tools import api
+from xlingual.transfer.features import best_front_end
 
 SYSTEMS = ("transfer", "its monophones", "train, without sources", "transfer --method paper")
 AMOUNTS = ("train_1m", "train_2m", "train_5m", "train_10m", "train_30m", "train")
@@ -21,7 +25,10 @@ def main(language: str) -> None:
         for name in arguments.train:
             speech = api.read_corpus(data / name, data / "lexicon.txt")
             transferred = api.transfer(sources, speech)
-            others = api.train(speech).model, api.transfer(sources, speech, method="paper").model
+            others = (
+                api.train(speech, model=best_front_end(16000)).model,
+                api.transfer(sources, speech, method="paper").model,
+            )
             models = transferred.model, transferred.monophones, *others
             rows.append((round(sum(speech.durations().values()) / 60), *(measure(model, data)[0] for model in models)))
             print_row(rows[-1])

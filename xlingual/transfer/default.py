@@ -16,7 +16,6 @@ import numpy as np
 from xlingual.alignment import Alignment
 from xlingual.arrays import Floats, Ints
 from xlingual.estimation import Priors, estimate_mixtures, with_new_transitions
-from xlingual.frontend import Cepstra, Deltas, FrontEnd, Normalise
 from xlingual.mapping import UnitMap
 from xlingual.model import STATES_PER_PHONE, AcousticModel
 from xlingual.phones import canonical
@@ -41,13 +40,6 @@ _ALIGNER_SECONDS = 900
 _ALIGNER_SCALES = (0.15, 0.15)
 _LAST_SCALE = 0.12  # soft alignments keep a model from believing its own boundaries
 _MAX_STATES = 3000
-
-
-def best_front_end(sample_rate: float) -> FrontEnd:
-    """PLP, which did better than MFCCs on dev speech. Energy beside c0 did better still, but HTK refuses the pair."""
-    order = 15 if sample_rate >= 12000 else 12
-    cepstra = Cepstra("plp", sample_rate=sample_rate, power=True, count=order, lpc_order=order)
-    return FrontEnd(cepstra, (Normalise(columns=order + 1), Deltas()))
 
 
 def transfer(
