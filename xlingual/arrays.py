@@ -40,6 +40,7 @@ def sum_rows(values: Floats, groups: Ints, count: int) -> Floats:
     if np.bincount(groups).max(initial=0) <= 1:
         sums[groups] = values
         return sums
-    width = sums[0].size
-    cells = groups.astype(np.int64)[:, None] * width + np.arange(width)
-    return tally(cells.ravel(), values.ravel(), sums.size).reshape(sums.shape)
+    flat = sums.reshape(count, -1)
+    for column, addends in enumerate(values.reshape(len(values), -1).T):
+        flat[:, column] = np.bincount(groups, addends, count)
+    return sums
