@@ -200,8 +200,8 @@ def _large_mmf(inputs: Inputs, _: bool) -> Race:
         f"xlingual convert {folder}/large.mmf out/ours.mmf",
         f"HHEd -H {folder}/large.mmf -w out/peer.mmf {folder}/nothing.hed {folder}/hmmlist",
         compare,
-        f"{PYTHON} -c 'import gc, os; gc.disable(); import xlingual.tools.convert, xlingual.formats.htk.mmf_numbers;"
-        " os._exit(0)'",
+        f"{PYTHON} -c 'import gc, os; gc.disable(); import xlingual.tools.convert;"
+        " from xlingual.formats.htk import mmf_numbers, mmf_parser; os._exit(0)'",
     )
 
 

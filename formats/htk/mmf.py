@@ -10,7 +10,6 @@ from xlingual.errors import FormatError, XlingualError, some
 from xlingual.formats.htk.config import Config
 from xlingual.formats.htk.kind import Kind, front_end_for, stream_columns
 from xlingual.formats.htk.mmf_definitions import Definitions, HmmDefinition, Pool, Row, State
-from xlingual.formats.htk.mmf_parser import parse_definitions
 from xlingual.formats.htk.transforms import Adaptation, adapted
 from xlingual.formats.reading import PathLike
 from xlingual.frontend import Transform
@@ -18,8 +17,14 @@ from xlingual.mixtures import Gaussians, Mixtures
 from xlingual.model import AcousticModel, Hmm
 
 
+def _parse(paths: Sequence[PathLike], folders: Sequence[PathLike] = ()) -> Definitions:
+    from xlingual.formats.htk.mmf_parser import parse_definitions  # commands that read no MMF are spared lark
+
+    return parse_definitions(paths, folders)
+
+
 def read_definitions(paths: Sequence[PathLike]) -> Definitions:
-    definitions = parse_definitions(paths)
+    definitions = _parse(paths)
     if not definitions.hmms:
         raise FormatError(paths[-1], "defines no HMM")
     return definitions
@@ -32,7 +37,7 @@ def read_mmf(*paths: PathLike) -> AcousticModel:
 
 def read_transform(path: PathLike, folders: Sequence[PathLike] = ()) -> Adaptation:
     """An MLLR, CMLLR or semi-tied transform. Its base classes lie beside it or in one of `folders`."""
-    found = [value for value in parse_definitions([path], folders).macros.values() if isinstance(value, Adaptation)]
+    found = [value for value in _parse([path], folders).macros.values() if isinstance(value, Adaptation)]
     if not found:
         raise FormatError(path, "expected a transform, a ~a macro")
     return found[-1]

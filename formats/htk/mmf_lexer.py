@@ -3,10 +3,9 @@
 import re
 import struct
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from lark import Token
 
 from xlingual.arrays import Floats
 from xlingual.errors import FormatError
@@ -14,6 +13,9 @@ from xlingual.formats.htk.kind import Kind
 from xlingual.formats.htk.mmf_records import Run, read_records
 from xlingual.formats.htk.names import MAX_NAME_BYTES, STRING, unescaped
 from xlingual.formats.reading import PathLike
+
+if TYPE_CHECKING:
+    from lark import Token
 
 LARGE = 3 << 20  # bytes of text from which a compiled loop repays its start-up
 MAX_COUNT = 32767  # HTK holds sizes in 16 bits
@@ -82,7 +84,9 @@ class Lexer:
             return FormatError(self.path, problem, byte=position)
         return FormatError(self.path, problem, self.data.count(b"\n", 0, position) + 1)
 
-    def tokens(self, data: bytes, path: PathLike) -> Iterator[Token]:
+    def tokens(self, data: bytes, path: PathLike) -> Iterator["Token"]:
+        from lark import Token
+
         self.data, self.path, self.position, self.binary = data, path, 0, False
         kind = ""
         while (match := self._next()).lastgroup != "end":
