@@ -4,18 +4,22 @@ from typing import Any
 
 import click
 
-from xlingual.arrays import tally
+from xlingual.arrays import Floats, tally
+from xlingual.corpus import Corpus
 from xlingual.coverage import covering
 from xlingual.errors import XlingualError
+from xlingual.formats.corpus import excerpt
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.reading import PathLike
 from xlingual.identify import identified
 from xlingual.model import AcousticModel
 from xlingual.reduction import reduce_model
+from xlingual.segmentation import segment
 from xlingual.speech import Speech
 from xlingual.statistics import accumulate
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
+from xlingual.tools.monophones import monophones_beside, monophones_of_command
 from xlingual.tools.running import command_line, job
 
 
@@ -28,24 +32,34 @@ def reduce(
     data: DataLike | None = None,
     lexicon: LexiconLike = None,
     out: PathLike | ModelOutput | None = None,
+    monophones: AcousticModel | None = None,
 ) -> AcousticModel:
     """Merge Gaussians down to a number, or to a fraction of those there are (by default half).
 
-    With `data`, the states that are used most keep most.
+    With `data`, the states that are used most keep most. `monophones`, by default those beside the triphones of a
+    folder, are held to the same budget and written along with the model.
     """
     if gaussians and fraction:
         raise XlingualError("give --gaussians or --fraction, not both")
+    monophones = monophones or monophones_beside(model)
     model, corpus = as_model(model), None if data is None else as_corpus(data, lexicon)
     output = ModelOutput.of(out)
-    occupancy = None
-    if corpus:
-        aligning = identified(covering(model, corpus), corpus)
-        counts = accumulate(aligning, Speech(corpus, aligning.front_end), label="counting").streams[0].counts
-        occupancy = tally(aligning.streams[0].owners, counts)[: model.state_count]
-    smaller = reduce_model(model, gaussians or round((fraction or 0.5) * model.gaussian_count), occupancy)
+
+    def smaller(whole: AcousticModel) -> AcousticModel:
+        budget = gaussians or round((fraction or 0.5) * whole.gaussian_count)
+        return reduce_model(whole, budget, _occupancy(whole, corpus) if corpus else None)
+
+    model = smaller(model)
     if output:
-        output.write(smaller, corpus)
-    return smaller
+        output.write(model, corpus, monophones and smaller(monophones))
+    return model
+
+
+def _occupancy(model: AcousticModel, corpus: Corpus) -> Floats:
+    aligning = identified(covering(model, corpus), corpus)
+    speech = Speech(segment(corpus, excerpt, aligning).spoken, aligning.front_end)
+    counts = accumulate(aligning, speech, label="counting").streams[0].counts
+    return tally(aligning.streams[0].owners, counts)[: model.state_count]
 
 
 @command_line("reduce")
@@ -56,4 +70,4 @@ def reduce(
 @click.option("--fraction", type=click.FloatRange(0, 1, min_open=True), help="What part to keep.  [default: 0.5]")
 def command(**arguments: Any) -> object:
     """Merge Gaussians to a budget, by least loss."""
-    return f"kept {reduce(**arguments).gaussian_count} Gaussians"
+    return f"kept {reduce(monophones=monophones_of_command(), **arguments).gaussian_count} Gaussians"

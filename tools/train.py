@@ -1,20 +1,25 @@
 """xlingual train"""
 
+from functools import partial
 from typing import Any
 
 import click
 
 from xlingual.coverage import check_learnable, covering
+from xlingual.errors import XlingualError
 from xlingual.formats.corpus import excerpt
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.models import ModelOutput, default_front_end
 from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
 from xlingual.identify import identified, recorded_rate
+from xlingual.model import AcousticModel
 from xlingual.segmentation import segment
 from xlingual.speech import Speech
-from xlingual.tools import options
+from xlingual.tools import mpcca_tandem, options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model
+from xlingual.tools.monophones import monophones_beside, monophones_of_command
+from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
 from xlingual.tools.running import command_line, job
 from xlingual.training import MAX_GAUSSIANS, Trained, reestimate, train_from_flat
 
@@ -29,12 +34,15 @@ def train(
     iterations: int = 2,
     gaussians: int | None = None,
     min_examples: int = 3,
+    extractor: ExtractorLike | None = None,
+    monophones: AcousticModel | None = None,
 ) -> Trained:
     """Re-estimate `model` as HERest does. With only a front end, or nothing, train from a flat start.
 
-    `iterations` passes are made at each size, and `gaussians` is the size to which states grow.
+    `iterations` passes are made at each size, and `gaussians` is the size to which states grow. `monophones`, by default
+    those beside the triphones of a folder, are trained and written along with the model.
     """
-    corpus = as_corpus(data, lexicon)
+    corpus, monophones = as_corpus(data, lexicon), monophones or monophones_beside(model)
     model = model if model is None or isinstance(model, FrontEnd) else as_model(model)
     output = ModelOutput.of(out)
     if model is None or isinstance(model, FrontEnd):
@@ -43,15 +51,20 @@ def train(
             model = with_stock_stages(model)
         elif output:
             model = default_front_end(output.format, recorded_rate(corpus), output.lang)
-        speech = Speech(segment(corpus, excerpt).spoken, as_front_end(model, corpus), keep=True)
+        pieces = segment(corpus, excerpt).spoken
+        speech = Speech(pieces, tandem_front_end(as_front_end(model, corpus), extractor, pieces), keep=True)
         trained = train_from_flat(speech, iterations, gaussians or MAX_GAUSSIANS)
+    elif extractor is not None:
+        raise XlingualError("a model's features are fixed, so --extractor needs a flat start")
     else:
         model = identified(covering(model, corpus), corpus)
         pieces = segment(corpus, excerpt, model).spoken
         speech = Speech(pieces, model.front_end, keep=iterations > 1 or gaussians is not None)
-        trained = reestimate(model, speech, iterations, gaussians=gaussians, min_examples=min_examples)
+        run = partial(reestimate, speech=speech, iterations=iterations, gaussians=gaussians, min_examples=min_examples)
+        trained = run(model)
+        monophones = run(covering(monophones, corpus)).model if monophones and output else None
     if output:
-        output.write(trained.model, corpus)
+        output.write(trained.model, corpus, monophones)
     return trained
 
 
@@ -59,9 +72,10 @@ def train(
 @options.optional_model
 @options.data
 @options.model_out
+@mpcca_tandem.extractor
 @click.option("--iterations", type=click.IntRange(1), default=2, show_default=True, help="Passes at each size.")
 @click.option("--gaussians", type=click.IntRange(1, 4096), help="Split states up to this many Gaussians.")
 @click.option("--min-examples", type=click.IntRange(0), default=3, show_default=True, help="As HERest's -m.")
 def command(**arguments: Any) -> object:
     """Train from a flat start, or re-estimate a model."""
-    return train(**arguments)
+    return train(monophones=monophones_of_command(), **arguments)

@@ -1,6 +1,6 @@
 """Accuracy against the amount of transcribed speech, as a Markdown table and a plot.
 
-Training without sources gets the same features as the transfer, so that the gap to its monophones is the sources' doing.
+Training without sources gets the transfer's features, so that its gap to the monophones is what the sources add.
 """
 
 from pathlib import Path
