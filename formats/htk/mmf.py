@@ -131,7 +131,7 @@ def _stream(definitions: Definitions, states: list[State], index: int) -> Mixtur
         offsets_of([len(density.weights) for density in densities]),
         np.argsort(order)[members],
         np.array([weight for density in densities for weight in density.weights]),
-        None if floors is None else np.array(floors if floors.ndim == 1 else floors.diagonal()),
+        None if floors is None else np.array(floors if floors.ndim == 1 else floors.diagonal(), np.float64),
         exponents=None if (exponents == 1).all() else exponents,
     )
 
@@ -149,13 +149,13 @@ def _gaussians(definitions: Definitions, covariances: Floats, used: Ints) -> Gau
             if (place := int(np.searchsorted(rows, value.row))) < len(rows) and rows[place] == value.row:
                 names[what, place] = name
     means = np.concatenate(pool.means.blocks, dtype=np.float32)[mean_rows].astype(np.float64)
-    return Gaussians(means, covariances[covariance_rows], means_of, covariances_of, names)
+    return Gaussians(means, covariances[covariance_rows].astype(np.float64), means_of, covariances_of, names)
 
 
 def _covariances(pool: Pool) -> Floats:
     """All full, if any is. Variances are rounded to float32 as in HTK, so that text and binary agree."""
     blocks = pool.covariances.blocks
     if all(block.ndim == 2 for block in blocks):
-        return np.concatenate(blocks, dtype=np.float32).astype(np.float64)
+        return np.concatenate(blocks, dtype=np.float32)
     identity = np.eye(blocks[0].shape[1])
     return np.concatenate([block if block.ndim == 3 else block[:, :, None] * identity for block in blocks])

@@ -1,5 +1,6 @@
 """Compiled loops for the numbers of a large text MMF. Small files never load this module."""
 
+import io
 import re
 
 import numpy as np
@@ -125,7 +126,7 @@ def _numbers(data: Bytes, position: int, row: Floats) -> int:
 def format_rows(rows: Floats) -> list[bytes]:
     """Each row of finite numbers as C's " %e" writes them, and a newline."""
     numbers = np.ascontiguousarray(rows, np.float32)
-    return _format(numbers, numbers.view(np.int32)).tobytes().splitlines(keepends=True)
+    return io.BytesIO(_format(numbers, numbers.view(np.int32)).data).readlines()
 
 
 @inlined
