@@ -39,8 +39,8 @@ def train(
 ) -> Trained:
     """Re-estimate `model` as HERest does. With only a front end, or nothing, train from a flat start.
 
-    `iterations` passes are made at each size, and `gaussians` is the size to which states grow. `monophones`, by default
-    those beside the triphones of a folder, are trained and written along with the model.
+    `iterations` passes are made at each size, and `gaussians` is the size to which states grow. `monophones`, by
+    default those beside the triphones of a folder, are trained and written along with the model.
     """
     corpus, monophones = as_corpus(data, lexicon), monophones or monophones_beside(model)
     model = model if model is None or isinstance(model, FrontEnd) else as_model(model)

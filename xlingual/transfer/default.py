@@ -161,7 +161,7 @@ def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, c
     if untranscribed:
         sample = untranscribed.subset(untranscribed.corpus.sample(selftraining.SECONDS))
         yield Option("self-training", partial(selftraining.self_trained, phones=phones, untranscribed=sample), 0.0)
-    yield Option("semi-tied transform", systems.decorrelated, 1.0)
+    yield Option("semi-tied transform", systems.decorrelated, 0.0)
     if context:
         least = len(phones) * STATES_PER_PHONE + round(150 + 2 * frames**0.5)
         for larger, size in enumerate(sorted({min(least << n, _MAX_STATES) for n in range(2)})):
