@@ -95,11 +95,14 @@ def main() -> None:
         utterances = api.read_corpus(data / arguments.long_train).utterances
         write_recording(work / "halves" / "first.wav", utterances[: len(utterances) // 2])
         write_recording(work / "halves" / "second.wav", utterances[len(utterances) // 2 :])
-        for name, speech in (("utterances", data / arguments.long_train), ("two recordings", work / "halves")):
-            xlingual("transfer", *sources, lexicon, "--data", speech, "--out", work / "other")
-            recognised = accuracy(api.read_model(work / "other"), data)
-            title = f"TextGrids, model from `{arguments.long_train}` as {name} ({recognised:.1f}% phone accuracy)"
-            measure(title, test, work / "grids", labels, lexicon, "--model", work / "other")
+        given = {"utterances": data / arguments.long_train, "halves": work / "halves"}
+        for name, speech in given.items():
+            xlingual("transfer", *sources, lexicon, "--data", speech, "--out", work / f"from-{name}")
+            title = f"TextGrids, model from `{arguments.long_train}` in {name}"
+            measure(title, test, work / "grids", labels, lexicon, "--model", work / f"from-{name}")
+        # Last, since a child's peak memory counts that of this process.
+        for name in given:
+            print(f"\nPhone accuracy from {name}: {accuracy(api.read_model(work / f'from-{name}'), data):.1f}%")
 
 
 if __name__ == "__main__":
