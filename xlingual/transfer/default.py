@@ -7,6 +7,7 @@
 5. Fit the kept stages to all the speech.
 """
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ import numpy as np
 
 from xlingual.alignment import Alignment
 from xlingual.arrays import Floats, Ints
+from xlingual.errors import some
 from xlingual.estimation import Priors, estimate_mixtures, with_new_transitions
 from xlingual.mapping import UnitMap
 from xlingual.model import STATES_PER_PHONE, AcousticModel
@@ -34,12 +36,15 @@ from xlingual.transfer.starts import blind_start, mapped_start, phonetic_map
 from xlingual.transfer.systems import System
 from xlingual.transfer.targets import target_tier
 
+logger = logging.getLogger("xlingual")
+
 GAUSSIANS = 16  # in a state
 LABELLED_SECONDS = 5400  # held in memory to shape the model; any more is seen in the last passes
 _ALIGNER_SECONDS = 900
 _ALIGNER_SCALES = (0.15, 0.15)
 _LAST_SCALE = 0.12  # soft alignments keep a model from believing its own boundaries
 _MAX_STATES = 3000
+_MAX_PHONES = 100  # HTK needs every triphone listed, which is then a million names
 
 
 def transfer(
@@ -162,9 +167,18 @@ def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, c
         sample = untranscribed.subset(untranscribed.corpus.sample(selftraining.SECONDS))
         yield Option("self-training", partial(selftraining.self_trained, phones=phones, untranscribed=sample), 0.0)
     yield Option("semi-tied transform", systems.decorrelated, 0.0)
-    if context:
+    if context and _can_be_listed(phones):
         least = len(phones) * STATES_PER_PHONE + round(150 + 2 * frames**0.5)
         for larger, size in enumerate(sorted({min(least << n, _MAX_STATES) for n in range(2)})):
             # The measure is blind to how contexts steer the search, so they must clearly lose to be left out.
             stage = partial(systems.in_context, phones=phones, size=size)
             yield Option(f"{size} tied states", stage, 0.0 if larger else -2.0, larger=bool(larger))
+
+
+def _can_be_listed(phones: Sequence[str]) -> bool:
+    """Whether the triphones can have names of the form `l-p+r`."""
+    if len(phones) > _MAX_PHONES:
+        logger.info("with more than %d phones, only monophones are made", _MAX_PHONES)
+    elif marked := [phone for phone in phones if "-" in phone or "+" in phone]:
+        logger.info("only monophones are made, since - and + in %s would read as contexts", some(marked))
+    return len(phones) <= _MAX_PHONES and not marked
