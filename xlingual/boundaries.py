@@ -11,8 +11,8 @@ from xlingual.network import END, START
 from xlingual.scorer import Scorer
 from xlingual.search import Evidence, posteriors
 
-SCALE = 0.1  # of the log-likelihoods, since neighbouring frames say much the same
-_BEAM = 25.0
+SCALE = 0.15  # of the log-likelihoods, since neighbouring frames say much the same
+_BEAM = 35.0
 
 
 def refined(alignment: Alignment, states: Ints32, scorer: Scorer, frames: Frames) -> Alignment:
