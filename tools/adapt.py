@@ -8,25 +8,37 @@ from xlingual.formats.corpus import excerpt
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.reading import PathLike
 from xlingual.identify import identified
+from xlingual.model import AcousticModel
 from xlingual.segmentation import segment
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
+from xlingual.tools.monophones import monophones_beside, monophones_of_command
 from xlingual.tools.running import command_line, job
 from xlingual.training import Trained
 
 
 @job
 def adapt(
-    model: ModelLike, data: DataLike, lexicon: LexiconLike = None, *, out: PathLike | ModelOutput | None = None
+    model: ModelLike,
+    data: DataLike,
+    lexicon: LexiconLike = None,
+    *,
+    out: PathLike | ModelOutput | None = None,
+    monophones: AcousticModel | None = None,
 ) -> Trained:
-    """Adapt a model to another speaker, channel or domain, from some transcribed speech."""
+    """Adapt a model to another speaker, channel or domain, from some transcribed speech.
+
+    `monophones`, by default those beside the triphones of a folder, are adapted and written along with the model.
+    """
+    monophones = monophones or monophones_beside(model)
     corpus, model = as_corpus(data, lexicon), as_model(model)
     output = ModelOutput.of(out)
     model = identified(covering(model, corpus), corpus)
-    adapted = adaptation.adapt(model, Speech(segment(corpus, excerpt, model).spoken, model.front_end, keep=True))
+    speech = Speech(segment(corpus, excerpt, model).spoken, model.front_end, keep=True)
+    adapted = adaptation.adapt(model, speech)
     if output:
-        output.write(adapted.model, corpus)
+        output.write(adapted.model, corpus, monophones and adaptation.adapt(covering(monophones, corpus), speech).model)
     return adapted
 
 
@@ -36,4 +48,4 @@ def adapt(
 @options.model_out
 def command(**arguments: Any) -> object:
     """Adapt a model to new speech."""
-    return adapt(**arguments)
+    return adapt(monophones=monophones_of_command(), **arguments)

@@ -55,13 +55,15 @@ def align(
 ) -> Aligned:
     """Align speech with its transcripts, into words, phones and states.
 
-    `confidence` gives one to each phone and word, and `refine` puts boundaries between frames. Both are on for
-    TextGrids, and otherwise off. With `cut`, a long recording is aligned in pieces, which are joined again.
+    `confidence` gives one to each phone and word, by default in TextGrids. `refine` puts boundaries between frames, by
+    default in the outputs that can hold such times: TextGrids and CTM. With `cut`, a long recording is aligned in
+    pieces, which are joined again.
     """
     corpus, model = as_corpus(data, lexicon), as_model(model)
     output = AlignmentOutput.of(out)
     kind = output.kind if output else None
-    confidence, refine = (kind == "textgrid" if wanted is None else wanted for wanted in (confidence, refine))
+    confidence = kind == "textgrid" if confidence is None else confidence
+    refine = kind in ("textgrid", "ctm") if refine is None else refine
     model = identified(covering(model, corpus), corpus)
     segmented = segment(corpus, excerpt, model) if cut and pauses else Segmented(corpus)
     if segmented.wordless and model.spelling(SPOKEN_NOISE) is None:
@@ -102,7 +104,7 @@ def _write(
 @click.option("--pauses/--no-pauses", default=True, help="Allow silence that the transcripts do not mark.")
 @click.option("--beam", type=click.FloatRange(1), default=ALIGNMENT_BEAM, show_default=True, help="Widened on failure.")
 @click.option("--confidence/--no-confidence", default=None, help="Give each phone one.  [default: in TextGrids]")
-@click.option("--refine/--no-refine", default=None, help="Put boundaries between frames.  [default: in TextGrids]")
+@click.option("--refine/--no-refine", default=None, help="Boundaries between frames.  [default: TextGrid, CTM]")
 @click.option("--cut/--no-cut", default=True, help="Align long recordings in pieces, and pass over faults in the text.")
 def command(**arguments: Any) -> object:
     """Align speech with its transcripts."""

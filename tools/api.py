@@ -3,6 +3,7 @@
 from xlingual.formats.alignments import AlignmentOutput, read_alignments, write_alignments
 from xlingual.formats.corpus import read_corpus
 from xlingual.formats.features import FeatureOutput
+from xlingual.formats.kaldi.tables import Table, read_table, write_table
 from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.mapping import read_confusion, read_mapping, write_confusion, write_mapping
 from xlingual.formats.models import ModelOutput, read_front_end, read_model, write_model
@@ -16,9 +17,11 @@ from xlingual.tools.decode import decode
 from xlingual.tools.demo import demo
 from xlingual.tools.estimate import estimate
 from xlingual.tools.features import features
+from xlingual.tools.gpdm import gpdm_classify, gpdm_rescore, gpdm_train
 from xlingual.tools.info import info
 from xlingual.tools.likelihoods import likelihoods
 from xlingual.tools.map import map_units
+from xlingual.tools.mpcca import mpcca_evaluate, mpcca_export, mpcca_extract, mpcca_train
 from xlingual.tools.reduce import reduce
 from xlingual.tools.report import report
 from xlingual.tools.running import settings
@@ -31,6 +34,7 @@ __all__ = [
     "AlignmentOutput",
     "FeatureOutput",
     "ModelOutput",
+    "Table",
     "accumulate",
     "adapt",
     "align",
@@ -41,9 +45,16 @@ __all__ = [
     "demo",
     "estimate",
     "features",
+    "gpdm_classify",
+    "gpdm_rescore",
+    "gpdm_train",
     "info",
     "likelihoods",
     "map_units",
+    "mpcca_evaluate",
+    "mpcca_export",
+    "mpcca_extract",
+    "mpcca_train",
     "read_alignments",
     "read_confusion",
     "read_corpus",
@@ -51,6 +62,7 @@ __all__ = [
     "read_lexicon",
     "read_mapping",
     "read_model",
+    "read_table",
     "reduce",
     "report",
     "score",
@@ -62,4 +74,5 @@ __all__ = [
     "write_confusion",
     "write_mapping",
     "write_model",
+    "write_table",
 ]

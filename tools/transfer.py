@@ -29,7 +29,7 @@ from xlingual.phones import is_speech
 from xlingual.segmentation import segment
 from xlingual.speech import Speech
 from xlingual.tools import map as map_tool
-from xlingual.tools import options
+from xlingual.tools import mpcca_tandem, options
 from xlingual.tools.inputs import (
     AlignmentsLike,
     DataLike,
@@ -40,9 +40,11 @@ from xlingual.tools.inputs import (
     as_front_end,
     as_sources,
 )
+from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
 from xlingual.tools.report import page_of
 from xlingual.tools.running import command_line, job, logger
 from xlingual.transfer import default, paper
+from xlingual.transfer.features import best_front_end
 from xlingual.transfer.result import Transferred
 from xlingual.transfer.starts import phonetic_map
 from xlingual.transfer.targets import LEVELS
@@ -59,6 +61,7 @@ def transfer(
     out: PathLike | ModelOutput | None = None,
     method: str = "default",
     front_end: FrontEnd | None = None,
+    extractor: ExtractorLike | None = None,
     alignment: AlignmentsLike | None = None,
     mapping: PathLike | UnitMap | None = None,
     untranscribed: DataLike | None = None,
@@ -80,6 +83,8 @@ def transfer(
         raise XlingualError("--level, --n-best and --normalise belong to --method paper")
     if method == "paper" and (mapping or untranscribed or data is None):
         raise XlingualError("--method paper needs --data, and takes neither --mapping nor --untranscribed")
+    if data is None and (front_end or extractor or alignment or untranscribed):
+        raise XlingualError("--config, --extractor, --alignment and --untranscribed need --data")
     models = as_sources(sources)
     start = mapping if mapping is None or isinstance(mapping, UnitMap) else read_mapping(mapping)
     corpus = None if data is None else as_corpus(data, lexicon)
@@ -95,6 +100,8 @@ def transfer(
         alignments = alignments and as_alignments(alignments, pieces)
         models = {name: identified(model, pieces, name) for name, model in models.items()}
         asked = _asked_front_end(front_end, corpus, output)
+        if extractor is not None:
+            asked = tandem_front_end(asked or _best_front_end(corpus), extractor, pieces)
         if method == "paper":
             speech = Speech(pieces, as_front_end(None, corpus), keep=True)
             result = paper.transfer(models, speech, alignments=alignments, front_end=asked, **published)  # type: ignore[arg-type]
@@ -120,7 +127,7 @@ def _asked_front_end(given: FrontEnd | None, corpus: Corpus, output: ModelOutput
 
 def _best_front_end(corpus: Corpus) -> FrontEnd:
     rate = recorded_rate(corpus)
-    return as_front_end(None, corpus) if rate is None else default.best_front_end(min(rate, 16000))
+    return as_front_end(None, corpus) if rate is None else best_front_end(min(rate, 16000))
 
 
 def _without_speech(sources: Mapping[str, AcousticModel], mapping: UnitMap | None, lexicon: LexiconLike) -> Transferred:
@@ -147,6 +154,7 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
 @options.optional_data
 @options.model_out
 @click.option("-C", "--config", metavar="FILE", multiple=True, help="The features that the new model should have.")
+@mpcca_tandem.extractor
 @click.option("--alignment", metavar="PATH", help="An alignment of the data to start from.")
 @click.option("--mapping", "--map", metavar="FILE", help="A phone map to start from; without data, to use as it is.")
 @click.option("--untranscribed", metavar="DIR", help="More speech, without text. It is used if it helps.")
