@@ -76,8 +76,8 @@ def main() -> None:
     xlingual("transfer", *sources, lexicon, "--data", data / arguments.train, "--out", work / "model")
     model = [lexicon, "--model", work / "model"]
     if "utterances" in parts:
-        measure("Utterances, CTM", test, work / "plain.ctm", labels, *model)
-        measure("Utterances, CTM with `--refine`", test, work / "refined.ctm", labels, *model, "--refine")
+        measure("Utterances, CTM", test, work / "refined.ctm", labels, *model)
+        measure("Utterances, CTM with `--no-refine`", test, work / "plain.ctm", labels, *model, "--no-refine")
         measure("Utterances, TextGrids", test, work / "grids", labels, *model)
     if "hour" in parts:
         corpus = api.read_corpus(data / "train")
