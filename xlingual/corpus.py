@@ -63,9 +63,6 @@ class Corpus:
             logger.warning("skipped %s: %s", utterance_id, reason)
         self.skipped[utterance_id] = reason
 
-    def transcript(self, utterance: Utterance) -> list[Word]:
-        return transcript_of(utterance, self.lexicon)
-
     @cached_property
     def _word_counts(self) -> Counter[Word]:
         tokens = Counter(token for utterance in self.utterances for token in utterance.words or ())

@@ -1,13 +1,13 @@
 """The default transfer and its parts, on speech drawn from a model that the tests know."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from small_models import plain_front_end
+from small_models import Held, plain_front_end
 
 from xlingual.accuracy import total_errors
 from xlingual.adaptation import adapt
@@ -37,23 +37,6 @@ PHONES = ["sil", *SPOKEN]
 MEANS = 2.0 * np.random.default_rng(0).standard_normal((3 * len(PHONES), SIZE))
 
 
-@dataclass(eq=False)
-class Stored:
-    frames: np.ndarray
-
-    def read(self, front_end):
-        return self.frames, 0
-
-    def duration(self):
-        return len(self.frames) / 100
-
-    def sample_rate(self):
-        return None
-
-    def own_front_end(self):
-        return FRONT_END
-
-
 def model_of(means, phones):
     each = np.arange(len(means))
     return monophones(FRONT_END, phones, Mixtures.untied(each, np.ones(len(means)), means, np.ones_like(means)))
@@ -66,7 +49,7 @@ def draw(count, seed, means=MEANS):
         said = [0, *random.integers(1, len(PHONES), 25), 0]
         states = np.concatenate([[3 * p + k] * random.integers(2, 6) for p in said for k in range(3)])
         frames = (means[states] + random.standard_normal((len(states), SIZE))).astype(np.float32)
-        utterances.append(Utterance(f"u{seed}-{number}", Stored(frames), tuple(PHONES[p] for p in said[1:-1])))
+        utterances.append(Utterance(f"u{seed}-{number}", Held(frames), tuple(PHONES[p] for p in said[1:-1])))
         truth[utterances[-1].id] = states // 3
     return Corpus(tuple(utterances)), truth
 
