@@ -21,6 +21,7 @@ from xlingual.mixtures import Mixtures
 from xlingual.model import monophones
 from xlingual.scorer import Scorer
 from xlingual.speech import Speech
+from xlingual.tools import api
 from xlingual.tools.api import features, read_alignments
 from xlingual.tree import Question, Tree
 
@@ -301,3 +302,12 @@ def test_an_mfa_zip_is_trusted_over_its_metadata(kaldi_reference, audio, tmp_pat
     assert gap(features(model, audio), kaldi_reference / "feats/lda.ark") < 2e-3
     with pytest.raises(FormatError, match="pitch"):
         read_model(packed(use_pitch=True))
+
+
+def test_windows_shorter_than_the_shift_are_centred_as_in_kaldi(kaldi, kaldi_reference, tmp_path):
+    (conf := tmp_path / "mfcc.conf").write_text("--dither=0\n--snip-edges=false\n--frame-length=8\n--num-mel-bins=15\n")
+    wav = next((kaldi_reference / "wav").glob("*.wav"))
+    (tmp_path / "wav.scp").write_text(f"u {wav}\n")
+    kaldi("compute-mfcc-feats", f"--config={conf}", f"scp:{tmp_path}/wav.scp", f"ark:{tmp_path}/theirs.ark")
+    ours = api.features(api.read_front_end(conf), tmp_path)["u"]
+    np.testing.assert_allclose(ours, dict(api.read_table(tmp_path / "theirs.ark"))["u"], atol=5e-3)

@@ -94,11 +94,12 @@ class Cepstra:
         if self.kind not in COMPUTABLE or (self.c0 and self.kind in _BANKS):
             raise XlingualError(f"these {self.kind.upper()} features cannot be computed; give feature files")
         window, shift = self.in_samples(rate)
-        if len(samples) < window:
+        if len(samples) < max(window, self.centred * shift):
             raise UtteranceError("the recording is shorter than one frame")
         if self.centred:
             span = ((len(samples) + shift // 2) // shift - 1) * shift + window
-            samples = np.pad(samples, (window // 2 - shift // 2, window), mode="symmetric")[:span]
+            before = window // 2 - shift // 2  # negative if the windows do not touch
+            samples = np.pad(samples, (max(before, 0), window), mode="symmetric")[max(-before, 0) :][:span]
         banks, energies = self._filter(samples, rate)
         columns = self._compress(banks, rate)
         if self.energy:
