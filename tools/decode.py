@@ -4,17 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import click
 
 from xlingual.alignment import Alignment
 from xlingual.bigram import Bigram
-from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError, some
 from xlingual.formats.alignments import AlignmentOutput
-from xlingual.formats.corpus import read_corpus
 from xlingual.formats.htk.lattice import write_network
 from xlingual.formats.kaldi.data import read_transcripts
 from xlingual.formats.reading import PathLike
@@ -24,7 +21,7 @@ from xlingual.phones import is_speech
 from xlingual.recognition import Decoder, Weighting, speech_phones
 from xlingual.speech import Speech
 from xlingual.tools import options
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, as_tuning_corpus
 from xlingual.tools.outcome import Outcome
 from xlingual.tools.running import command_line, job, logger
 from xlingual.tuning import DEFAULT_WEIGHTING, reference_phones, tune
@@ -54,7 +51,7 @@ def decode(
     """
     corpus, model = as_corpus(data, lexicon), as_model(model)
     sentences = read_transcripts(lm_text).values() if isinstance(lm_text, str | os.PathLike) else lm_text
-    held_out = None if tune_on is None else _transcribed(tune_on, corpus)
+    held_out = None if tune_on is None else as_tuning_corpus(tune_on, corpus)
     output = AlignmentOutput.of(out)
     model = identified(model, corpus)
     decoder = Decoder(model) if sentences is None else Decoder.with_bigram(model, _bigram(model, sentences))
@@ -76,13 +73,6 @@ def decode(
         write_network(network_out, decoder.network)
     found = Speech(corpus, model.front_end).map(lambda _, frames: decoder(frames, chosen, beam), "decoding")
     return result.gather(found, partial(output.write, corpus=corpus) if output else None)
-
-
-def _transcribed(data: DataLike, corpus: Corpus) -> Corpus:
-    """Without a lexicon, a Kaldi folder's `phone_text` serves in place of its words."""
-    if not isinstance(data, Corpus) and corpus.lexicon is None and (Path(data) / "phone_text").is_file():
-        return read_corpus(data, text="phone_text")
-    return as_corpus(data, corpus.lexicon)
 
 
 def _bigram(model: AcousticModel, sentences: Iterable[Sequence[str]]) -> Bigram:

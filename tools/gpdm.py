@@ -35,7 +35,15 @@ from xlingual.plugins import SegmentScorer
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.gpdm_posteriors import PosteriorOutput, ScorerLike, as_scorer
-from xlingual.tools.inputs import AlignmentsLike, DataLike, LexiconLike, as_alignments, as_corpus, as_front_end
+from xlingual.tools.inputs import (
+    AlignmentsLike,
+    DataLike,
+    LexiconLike,
+    as_alignments,
+    as_corpus,
+    as_front_end,
+    as_tuning_corpus,
+)
 from xlingual.tools.outcome import Outcome, Writer
 from xlingual.tools.running import command_line, job, logger
 
@@ -214,10 +222,9 @@ def _trigram(scorer: SegmentScorer, text: PathLike | Iterable[Sequence[str]]) ->
 def _tuning_speech(
     scorer: SegmentScorer, data: DataLike, hyp: AlignmentsLike, main: Corpus
 ) -> list[tuple[Scored, list[str]]]:
-    from xlingual.tools.decode import _transcribed
     from xlingual.tuning import reference_phones
 
-    corpus = _transcribed(data, main)
+    corpus = as_tuning_corpus(data, main)
     judged = _judged(scorer, corpus, _alignments(hyp, corpus))
     pairs = [(scored, reference_phones(u, corpus.lexicon)) for u, scored in judged if u.words is not None]
     _check_phones((label for _, reference in pairs for label in reference), scorer, "--tune-on", required=True)

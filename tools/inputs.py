@@ -67,6 +67,13 @@ def as_corpus(data: DataLike, lexicon: LexiconLike = None) -> Corpus:
     )
 
 
+def as_tuning_corpus(data: DataLike, corpus: Corpus) -> Corpus:
+    """Without a lexicon, a Kaldi folder's `phone_text` serves in place of its words."""
+    if not isinstance(data, Corpus) and corpus.lexicon is None and (Path(data) / "phone_text").is_file():
+        return read_corpus(data, text="phone_text")
+    return as_corpus(data, corpus.lexicon)
+
+
 def as_alignments(alignments: AlignmentsLike, corpus: Corpus | None = None) -> dict[str, Alignment]:
     """In plain phones. Those of whole recordings are cut into the utterances of `corpus`."""
     if not isinstance(alignments, Mapping):

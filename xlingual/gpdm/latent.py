@@ -7,6 +7,7 @@ costs the cube of the length, whatever the number of features.
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg.cython_blas  # noqa: F401  (the loops use it; loaded now so that its threads can be limited)
 
 from xlingual.arrays import Floats
 from xlingual.compiled import compiled

@@ -130,4 +130,5 @@ def choose(
             trial = candidate
             stages.append(stage)
         choices.append(choice)
+        del candidate  # its copy of the frames must not outlive its trial
     return stages, choices

@@ -49,7 +49,9 @@ def context_effects(labelled: Labelled, phones: int) -> tuple[Floats, Floats]:
     # Frames of one visit to a state are far from independent, so each visit counts once, by its mean.
     firsts = np.flatnonzero(fresh)
     lengths = np.diff(firsts, append=len(labelled))
-    visits = np.add.reduceat(labelled.frames, firsts, dtype=np.float64) / lengths[:, None]
+    visits = np.empty((len(firsts), labelled.frames.shape[1]))
+    for index, column in enumerate(labelled.frames.T):  # all at once would copy every frame to float64
+        visits[:, index] = np.add.reduceat(column, firsts, dtype=np.float64) / lengths
     states, trust = labelled.states[firsts].astype(np.int64), weights[firsts]
     visits -= visits.mean(axis=0)
     means = sum_rows(visits * trust[:, None], states, count) / (tally(states, trust, count)[:, None] + 0.5)
