@@ -1,6 +1,7 @@
 """Boundaries finer than a frame: each at its mean over all the likely paths, not where the single best path puts it."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,13 +14,16 @@ from xlingual.search import Evidence, posteriors
 
 SCALE = 0.15  # of the log-likelihoods, since neighbouring frames say much the same
 _BEAM = 35.0
+_STRETCH = 1500  # states between two boundaries that stay put, or small errors in durations would add up
 
 
 def refined(alignment: Alignment, states: Ints32, scorer: Scorer, frames: Frames) -> Alignment:
     """`states` has the model's state for each row of the alignment's state tier."""
     tier, clock = alignment.tier("state"), alignment.clock
     assert clock is not None
-    stays = posteriors(_chain(states), Evidence.on_demand(scorer, frames), _BEAM, SCALE).arc_counts[1::2]
+    edges = [*clock.frames(tier.starts)[::_STRETCH].tolist(), len(frames)]
+    stretches = zip(range(0, len(states), _STRETCH), pairwise(edges), strict=True)
+    stays = np.concatenate([_stays(states[row : row + _STRETCH], scorer, frames[a:b]) for row, (a, b) in stretches])
     old, new = np.append(tier.starts, tier.ends[-1]), np.append(0, np.cumsum(stays + 1) * clock.shift + clock.offset)
     new[-1] = old[-1]
 
@@ -30,6 +34,11 @@ def refined(alignment: Alignment, states: Ints32, scorer: Scorer, frames: Frames
         return own and replace(own, starts=moved(own.starts), ends=moved(own.ends))
 
     return Alignment(retimed(alignment.phones), retimed(alignment.words), retimed(tier), clock)
+
+
+def _stays(states: Ints32, scorer: Scorer, frames: Frames) -> Floats:
+    """How often each state is expected to loop."""
+    return posteriors(_chain(states), Evidence.on_demand(scorer, frames), _BEAM, SCALE).arc_counts[1::2]
 
 
 def _chain(states: Ints32) -> Arcs:

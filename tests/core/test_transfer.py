@@ -11,6 +11,7 @@ from small_models import Held, plain_front_end
 
 from xlingual.accuracy import total_errors
 from xlingual.adaptation import adapt
+from xlingual.boundaries import refined
 from xlingual.confusion import Unit
 from xlingual.corpus import Corpus, Utterance
 from xlingual.decorrelation import decorrelating, mapped_variances
@@ -246,3 +247,15 @@ def test_a_phonetic_map_crosses_alphabets():
     mapping = phonetic_map(["ɑː", "i", "ʂ", "ɲ", "b"], {"eng": source})
     best = {target.phone: links[0].source.phone for target, links in mapping.by_target().items()}
     assert best == {"ɑː": "aa", "i": "iy", "ʂ": "sh", "ɲ": "ng", "b": "p"}
+
+
+def test_refined_boundaries_do_not_drift_along_a_long_utterance():
+    corpus = draw(300, 6)[0]
+    frames = np.vstack([utterance.signal.frames for utterance in corpus.utterances])
+    words = tuple(word for utterance in corpus.utterances for word in ("sil", *utterance.words, "sil"))
+    model = model_of(MEANS, PHONES)
+    aligner = Aligner(model)
+    coarse = aligner(Utterance("all", Held(frames), words), frames)
+    states = [model.hmm(p).states[n - 1] for p, n in zip(coarse.states.labels, coarse.states.numbers, strict=True)]
+    fine = refined(coarse, np.array(states, np.int32), aligner.scorer, frames)
+    assert np.abs(fine.phones.starts - coarse.phones.starts)[-1000:].mean() < 0.003

@@ -24,6 +24,7 @@ Stage = Callable[[System], System]
 FOLDS = 6
 HELD_OUT_FRAMES = 9000  # folds are added until they hold this many, so little speech is used over and over
 _MOST_HELD_OUT = 30_000
+_AMPLE_FRAMES = 30_000
 _BLOCK = 1 << 12
 _HOPELESS = -6.0  # a phone that is plainly lost, often to a bad boundary, must not outweigh the others
 _TEMPERATURES = np.geomspace(0.05, 1.0, 14)
@@ -98,7 +99,7 @@ class Trial:
 
 
 class Option(NamedTuple):
-    """A stage to try. A `larger` one takes the place of the one before, and is tried only if that clearly gained."""
+    """A stage to try. A `larger` one replaces the one before; on little speech, that must have clearly gained."""
 
     name: str
     stage: Stage
@@ -117,10 +118,11 @@ def choose(
         [Labelled.join([parts[i] for i in held]) for _, held in folds],
         np.array([is_speech(phone) for phone in phones]),
     )
+    ample = sum(map(len, parts)) >= _AMPLE_FRAMES
     stages: list[Stage] = []
     choices = [Choice("monophones", 0.0, 0.0, trial.outcome[1], True)]
     for name, stage, demand, larger in options:
-        if larger and choices[-1].gain <= 2 * choices[-1].error:
+        if larger and not (choices[-1].kept and (ample or choices[-1].gain > 2 * choices[-1].error)):
             continue
         candidate = trial.then(stage)
         if (choice := candidate.against(trial, name, demand)).kept:
