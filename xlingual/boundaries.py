@@ -38,7 +38,8 @@ def refined(alignment: Alignment, states: Ints32, scorer: Scorer, frames: Frames
 
 def _stays(states: Ints32, scorer: Scorer, frames: Frames) -> Floats:
     """How often each state is expected to loop."""
-    return posteriors(_chain(states), Evidence.on_demand(scorer, frames), _BEAM, SCALE).arc_counts[1::2]
+    counts = posteriors(_chain(states), Evidence.on_demand(scorer, frames), _BEAM, SCALE).arc_counts
+    return counts[1::2] / counts[2::2]  # each is left exactly once, so this cancels the rounding of a long pass
 
 
 def _chain(states: Ints32) -> Arcs:
