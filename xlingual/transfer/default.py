@@ -172,7 +172,7 @@ def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, c
         for larger, size in enumerate(sorted({min(least << n, _MAX_STATES) for n in range(2)})):
             # The measure is blind to how contexts steer the search, so they must clearly lose to be left out.
             stage = partial(systems.in_context, phones=phones, size=size)
-            yield Option(f"{size} tied states", stage, 0.0 if larger else -2.0, larger=bool(larger))
+            yield Option(f"{size} tied states", stage, 1.5 if larger else -2.0, larger=bool(larger))
 
 
 def _can_be_listed(phones: Sequence[str]) -> bool:
