@@ -72,7 +72,10 @@ def _candidates(front_end: FrontEnd) -> list[FrontEnd]:
         options = [replace(cepstra, c0=not energy, energy=energy) for energy in (False, True)]
     else:
         options = [replace(cepstra, power=power) for power in (False, True)]
-    rates = [cepstra.sample_rate] if cepstra.sample_rate else RATES
+    rates = (
+        [cepstra.sample_rate] if cepstra.sample_rate else [rate for rate in RATES if rate >= 2 * (cepstra.high or 0)]
+    )
+    rates = rates or [2 * (cepstra.high or 0)]
     return [FrontEnd(replace(option, sample_rate=rate), front_end.stages) for option in options for rate in rates]
 
 

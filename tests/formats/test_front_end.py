@@ -38,3 +38,10 @@ def test_an_extractor_must_lie_beside_the_description():
     description = json.loads(describe(FRONT_END)) | {"stages": [{"stage": "extract", "file": "../other.npz"}]}
     with pytest.raises(FormatError, match="not a description"):
         parse(json.dumps(description), "folder/x")
+
+
+@pytest.mark.parametrize("high", [9000, 10**20])
+def test_a_band_above_the_signal_is_refused(tmp_path, high):
+    (tmp_path / "f.json").write_text(describe(FRONT_END).replace('"high": null', f'"high": {high}'))
+    with pytest.raises(FormatError, match="upper band edge"):
+        read_front_end(tmp_path / "f.json")

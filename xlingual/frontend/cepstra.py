@@ -69,6 +69,7 @@ class Cepstra:
             "pre-emphasis": (self.preemphasis, -1, 1),
             "dither": (self.dither, 0, 32768),
             "energy floor": (self.energy_floor, 0, 1e30),
+            "upper band edge": (self.high or 0, 0, 0.505 * (self.sample_rate or 384000)),  # HTK rounds the rate up
             "lower band edge": (self.low or 0, 0, (self.high or (self.sample_rate or 384000) / 2) - 1),
         }
         for name, (value, lowest, highest) in limits.items():
