@@ -4,7 +4,9 @@ import json
 import math
 import zipfile
 import zlib
+from tokenize import TokenError
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib import format as npy
@@ -18,6 +20,8 @@ from xlingual.plugins import EXTRACTORS, SCORERS, FeatureExtractor, Plugin, Segm
 
 VERSION = 1
 _HEADER, _FRONT_END = "xlingual.header", "xlingual.front_end"
+# What zipfile raises on a damaged archive, and NumPy on a damaged header, which it reads as a Python literal.
+_DAMAGE = (OSError, EOFError, ValueError, TypeError, RuntimeError, SyntaxError, TokenError, BadZipFile, zlib.error)
 
 
 def write_plugin(path: PathLike, plugin: Plugin) -> None:
@@ -64,7 +68,7 @@ def read_arrays(path: PathLike) -> dict[str, NDArray[Any]]:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                 raise FormatError(path, f"larger than the limit of {MAX_BYTES >> 30} GiB")
             return {entry.filename.removesuffix(".npy"): _array(archive, entry) for entry in archive.infolist()}
-    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         raise FormatError(path, f"not a NumPy archive ({getattr(error, 'strerror', None) or error})") from None
 
 

@@ -1,10 +1,12 @@
 import json
+import zipfile
 
 import numpy as np
 import pytest
 
 from xlingual.errors import FormatError
 from xlingual.formats.front_end import FILE_NAME, describe, parse, read_front_end, write_front_end
+from xlingual.formats.plugin import read_arrays
 from xlingual.frontend import Cepstra, Deltas, Drop, FrontEnd, Normalise, Splice, Transform
 
 STAGES = (Normalise("speaker", True), Deltas((2,), True), Drop(3), Splice(1, 0), Transform(np.eye(4, 50) / 3))
@@ -45,3 +47,10 @@ def test_a_band_above_the_signal_is_refused(tmp_path, high):
     (tmp_path / "f.json").write_text(describe(FRONT_END).replace('"high": null', f'"high": {high}'))
     with pytest.raises(FormatError, match="upper band edge"):
         read_front_end(tmp_path / "f.json")
+
+
+def test_an_array_with_a_broken_header_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model.npz", "w") as archive:
+        archive.writestr("x.npy", b"\x93NUMPY\x01\x00\x0c\x00{'shape': (\n")
+    with pytest.raises(FormatError, match="not a NumPy archive"):
+        read_arrays(tmp_path / "model.npz")
