@@ -70,6 +70,8 @@ def main() -> None:
     # Imports make a million objects that live to the end; looking for cycles among them is a fifth of start-up.
     gc.set_threshold(100_000)
     _keep_freed_memory()
+    # A thread back from a compiled loop would otherwise wait up to 5 ms for the interpreter.
+    sys.setswitchinterval(1e-4)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial outputs are removed
     try:
         group()
