@@ -47,7 +47,7 @@ def read_model(
     for part in paths:
         if not part.exists():
             raise FormatError(part, "no such file or folder")
-    if context and (paths[0] / CONTEXT_FOLDER / "hmmdefs").is_file():
+    if context and has_context_folder(paths[0]):
         paths = [paths[0] / CONTEXT_FOLDER]
     if mfa.is_mfa(paths[0]) or is_experiment(paths[0]):
         if hmm_list or transform or paths[1:]:
@@ -59,6 +59,11 @@ def read_model(
         return mfa.read_mfa(paths[0])
     model = read_htk_model(paths, _listed(config), hmm_list, transform)
     return replace(model, front_end=model.front_end.at_rate(sample_rate)) if sample_rate else model
+
+
+def has_context_folder(path: PathLike) -> bool:
+    """Whether a folder of ours holds a context-dependent model beside its monophones."""
+    return (Path(path) / CONTEXT_FOLDER / "hmmdefs").is_file()
 
 
 def read_front_end(config: PathLike | Sequence[PathLike], sample_rate: float | None = None) -> FrontEnd:

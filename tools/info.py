@@ -20,7 +20,7 @@ from xlingual.formats.kaldi.tables import read_table
 from xlingual.formats.kaldi.tree import pdf_count, read_tree
 from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.mapping import read_confusion, read_mapping
-from xlingual.formats.models import CONTEXT_FOLDER, read_model
+from xlingual.formats.models import CONTEXT_FOLDER, has_context_folder, read_model
 from xlingual.formats.reading import PathLike
 from xlingual.formats.recognise import recognise
 from xlingual.tools.running import command_line, job
@@ -50,7 +50,7 @@ def _model(path: PathLike) -> Facts:
         "front_end": str(model.front_end),
         "phones": list(model.phones),
     }
-    if (Path(path) / CONTEXT_FOLDER / "hmmdefs").is_file():
+    if has_context_folder(path):
         facts["context"] = f"none here; {CONTEXT_FOLDER}/ has a tied list"
     if model.word_positions:
         facts["word_positions"] = True

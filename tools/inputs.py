@@ -55,6 +55,10 @@ def stored_front_end(corpus: Corpus) -> FrontEnd:
     raise XlingualError("no features could be read")
 
 
+def as_lexicon(lexicon: PathLike | Lexicon) -> Lexicon:
+    return lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon)
+
+
 def as_corpus(data: DataLike, lexicon: LexiconLike = None) -> Corpus:
     if not isinstance(data, Corpus):
         return read_corpus(data, lexicon)
@@ -62,7 +66,7 @@ def as_corpus(data: DataLike, lexicon: LexiconLike = None) -> Corpus:
         return replace(data, skipped=dict(data.skipped))
     return Corpus(
         data.utterances,
-        lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon),
+        as_lexicon(lexicon),
         dict(data.skipped),
     )
 

@@ -7,13 +7,11 @@ import click
 
 from xlingual.confusion import Confusion
 from xlingual.errors import some
-from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.mapping import read_confusion, write_mapping
 from xlingual.formats.reading import PathLike
-from xlingual.lexicon import Lexicon
 from xlingual.mapping import NORMALISATIONS, UnitMap, best_links
 from xlingual.phones import is_silence
-from xlingual.tools.inputs import LexiconLike
+from xlingual.tools.inputs import LexiconLike, as_lexicon
 from xlingual.tools.running import command_line, job, logger
 
 ConfusionLike = PathLike | Confusion
@@ -34,7 +32,7 @@ def map_units(
     """
     listed = [confusions] if isinstance(confusions, str) or not isinstance(confusions, Sequence) else confusions
     total = sum((c if isinstance(c, Confusion) else read_confusion(c) for c in listed), Confusion.empty())
-    phones = () if lexicon is None else (lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon)).phones
+    phones = () if lexicon is None else as_lexicon(lexicon).phones
     mapping = best_links(total, n_best, normalise, [phone for phone in phones if not is_silence(phone)])
     tell_stand_ins(mapping)
     if out:

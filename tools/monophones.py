@@ -1,11 +1,10 @@
 """A folder of ours can hold monophones beside its triphones. A command that changes one must change both."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from xlingual.formats.models import CONTEXT_FOLDER, read_model
+from xlingual.formats.models import has_context_folder, read_model
 from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
 from xlingual.tools.inputs import ModelLike
@@ -14,7 +13,7 @@ from xlingual.tools.inputs import ModelLike
 def monophones_beside(model: ModelLike | FrontEnd | None, **options: Any) -> AcousticModel | None:
     if model is None or isinstance(model, AcousticModel | FrontEnd):
         return None
-    return read_model(model, context=False, **options) if (Path(model) / CONTEXT_FOLDER / "hmmdefs").is_file() else None
+    return read_model(model, context=False, **options) if has_context_folder(model) else None
 
 
 def monophones_of_command() -> AcousticModel | None:

@@ -12,9 +12,8 @@ import click
 
 from xlingual.accuracy import HTK_COSTS, UNIT_COSTS, Errors, total_errors
 from xlingual.errors import XlingualError, some
-from xlingual.formats.lexicon import read_lexicon
 from xlingual.lexicon import UNKNOWN, Lexicon, first_pronunciations
-from xlingual.tools.inputs import AlignmentsLike, LexiconLike, as_alignments
+from xlingual.tools.inputs import AlignmentsLike, LexiconLike, as_alignments, as_lexicon
 from xlingual.tools.running import command_line, job, logger
 
 Labels = dict[str, list[str]]
@@ -29,7 +28,7 @@ def score(ref: AlignmentsLike, hyp: AlignmentsLike, lexicon: LexiconLike = None,
         ref = next((path for name in names if (path := Path(ref) / name).is_file()), ref)
     references, hypotheses = _labels(ref), _labels(hyp)
     if lexicon is not None:
-        references = _pronounced(references, lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon))
+        references = _pronounced(references, as_lexicon(lexicon))
     _check_utterances(references, hypotheses)
     _check_labels(references, hypotheses)
     return total_errors(references, hypotheses, HTK_COSTS if htk_costs else UNIT_COSTS)

@@ -15,14 +15,12 @@ from xlingual.formats import report
 from xlingual.formats.corpus import excerpt
 from xlingual.formats.findings import write_findings
 from xlingual.formats.kaldi.config import with_stock_stages
-from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.mapping import read_mapping
 from xlingual.formats.models import ModelOutput, default_front_end, read_front_end
 from xlingual.formats.reading import PathLike
 from xlingual.formats.writing import write_lines
 from xlingual.frontend import FrontEnd
 from xlingual.identify import identified, recorded_rate
-from xlingual.lexicon import Lexicon
 from xlingual.mapping import NORMALISATIONS, UnitMap
 from xlingual.model import AcousticModel
 from xlingual.phones import is_speech
@@ -38,6 +36,7 @@ from xlingual.tools.inputs import (
     as_alignments,
     as_corpus,
     as_front_end,
+    as_lexicon,
     as_sources,
 )
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
@@ -134,7 +133,7 @@ def _without_speech(sources: Mapping[str, AcousticModel], mapping: UnitMap | Non
     if mapping is None:
         if lexicon is None:
             raise XlingualError("give --data; or without speech, a --mapping or a --lexicon in IPA, X-SAMPA or ARPAbet")
-        phones = sorted(filter(is_speech, (lexicon if isinstance(lexicon, Lexicon) else read_lexicon(lexicon)).phones))
+        phones = sorted(filter(is_speech, as_lexicon(lexicon).phones))
         mapping = phonetic_map(phones, sources) or UnitMap(())
         if unread := set(phones) - {link.target.phone for link in mapping.links}:
             raise XlingualError(
