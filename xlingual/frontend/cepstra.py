@@ -52,6 +52,7 @@ class Cepstra:
     normalise_energy: bool = False
     energy_scale: float = 0.1
     silence_floor: float = 50.0  # dB below the loudest frame
+    audio_channel: int | None = None  # from 0; None is what the recipe's toolkit takes
 
     def __post_init__(self) -> None:
         limits = {
