@@ -7,7 +7,7 @@ import numpy as np
 
 from xlingual.confusion import WHOLE_PHONE, Confusion, Unit
 from xlingual.errors import FormatError
-from xlingual.formats.reading import PathLike, read_lines, to_number
+from xlingual.formats.reading import PathLike, read_lines, rereading, to_number
 from xlingual.formats.tables import Row, read_table, write_table
 from xlingual.mapping import COLUMNS, Link, UnitMap, row
 
@@ -24,6 +24,7 @@ def write_mapping(path: PathLike, mapping: UnitMap) -> None:
     write_table(path, "mapping", COLUMNS, map(row, rounded))
 
 
+@rereading()
 def read_mapping(path: PathLike) -> UnitMap:
     """Our table, of which only `target` and `source_phone` are needed; or lines of `target source [source ...]`."""
     if (rows := read_table(path, ["target", "source_phone"])) is not None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from xlingual.errors import FormatError
 from xlingual.formats import front_end as front_ends
-from xlingual.formats.reading import MAX_BYTES, PathLike, note_input
+from xlingual.formats.reading import MAX_BYTES, PathLike, note_input, open_input
 from xlingual.formats.writing import new_file
 from xlingual.plugins import EXTRACTORS, SCORERS, FeatureExtractor, Plugin, SegmentScorer, find_plugin
 
@@ -64,7 +64,7 @@ def read_scorer(path: PathLike) -> SegmentScorer:
 def read_arrays(path: PathLike) -> dict[str, NDArray[Any]]:
     """An `.npz` file. Each size that it declares is checked before any memory is taken for it."""
     try:
-        with zipfile.ZipFile(note_input(path)) as archive:
+        with open_input(note_input(path)) as file, zipfile.ZipFile(file) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
                 raise FormatError(path, f"larger than the limit of {MAX_BYTES >> 30} GiB")
             return {entry.filename.removesuffix(".npy"): _array(archive, entry) for entry in archive.infolist()}

@@ -1,11 +1,14 @@
 """Getting bytes and text from files, under the user's settings."""
 
+import filecmp
 import gzip
+import io
 import math
 import os
+import stat
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,16 +19,19 @@ from xlingual.errors import FormatError, XlingualError
 
 PathLike = str | os.PathLike[str]
 MAX_BYTES = 4 << 30  # for any file that is read whole, after unpacking
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
 @dataclass(frozen=True)
 class Settings:
     encoding: str = "utf-8"
     allow_commands: bool = False
+    overwrite: bool = False
 
 
 _settings: ContextVar[Settings | None] = ContextVar("settings", default=None)
 _inputs: ContextVar[set[str] | None] = ContextVar("inputs", default=None)
+_piped: ContextVar[dict[str, bytes] | None] = ContextVar("piped", default=None)
 
 
 def settings() -> Settings:
@@ -48,9 +54,21 @@ def tracking() -> Iterator[None]:
     """Remember what is read inside the block, so that no output takes its place."""
     token = _inputs.set(set(_inputs.get() or ()))
     try:
-        yield
+        with rereading():
+            yield
     finally:
         _inputs.reset(token)
+
+
+@contextmanager
+def rereading() -> Iterator[None]:
+    """Inside the block a pipe can be looked into and read again, as a file can."""
+    piped = _piped.get()
+    token = _piped.set({} if piped is None else piped)
+    try:
+        yield
+    finally:
+        _piped.reset(token)
 
 
 def inputs() -> set[Path]:
@@ -68,36 +86,79 @@ def note_input(path: PathLike) -> Path:
 def locate(name: str, listed_in: PathLike) -> Path:
     """A file that a list names. The toolkits look only in the working folder, which for them is the recipe's.
 
-    We are run from anywhere, so the folders from the list's own up to the recipe's are tried next.
+    We are run from anywhere, so the folders from the list's own up to the recipe's are tried too.
     """
-    if os.path.lexists(name):
+    if os.path.isabs(name) and os.path.lexists(name):  # noqa: PTH117  (a list may name a million files)
         return note_input(name)
     spellings = dict.fromkeys([name, name.replace("\\", "/")])
     folders = [Path(), *Path(listed_in).absolute().parents[:3]]
-    found = next(filter(os.path.lexists, (folder / spelling for folder in folders for spelling in spellings)), None)
-    return Path(name).absolute() if found is None else note_input(found)
+    found = [path for folder in folders for spelling in spellings if os.path.lexists(path := folder / spelling)]
+    if not found:
+        return Path(name).absolute()
+    first, *others = [path for path in found if path.exists()] or found[:1]
+    for other in others:
+        if not first.samefile(other) and not filecmp.cmp(first, other, shallow=False):
+            raise XlingualError(f"{listed_in}: {name} could be {first.absolute()} or {other}; give its full path")
+    return note_input(first)
+
+
+def is_stream(path: PathLike) -> bool:
+    """Whether this is a pipe or a device."""
+    with suppress(OSError, ValueError):
+        mode = Path(path).stat().st_mode
+        return not stat.S_ISREG(mode) and not stat.S_ISDIR(mode)
+    return False
+
+
+def open_input(path: PathLike, buffer: int = io.DEFAULT_BUFFER_SIZE, *, again: bool = True) -> io.BufferedReader:
+    """With `again` a pipe is read whole and remembered; without, it streams unless it has been read before."""
+    piped = _piped.get()
+    piped = {} if piped is None else piped
+    name = os.fspath(path)
+    if again and name not in piped and is_stream(path):
+        with Path(path).open("rb") as pipe:
+            piped[name] = _read_all(pipe, path)
+    file: io.BufferedReader = io.BufferedReader(io.BytesIO(piped[name]) if name in piped else io.FileIO(name), buffer)
+    if file.peek(1).startswith(_LFS_POINTER):
+        file.close()
+        raise FormatError(path, "a Git LFS pointer, not the file itself; run `git lfs pull` in its repository")
+    return file
+
+
+def check_content(path: PathLike) -> None:
+    """Refuse a Git LFS pointer. For files that a library opens by itself."""
+    with suppress(OSError, ValueError):
+        if Path(path).is_file():
+            open_input(path).close()
 
 
 def first_bytes(path: PathLike, count: int) -> bytes:
-    with Path(path).open("rb") as file:
+    with open_input(path) as file:
         return file.read(count)
 
 
 def read_bytes(path: PathLike) -> bytes:
     """The whole file, unpacked if it is gzipped."""
+    note_input(path)
     try:
-        with note_input(path).open("rb") as file:
+        with open_input(path) as file:
             if file.peek(2)[:2] != b"\x1f\x8b":
-                _check_size(path, os.fstat(file.fileno()).st_size)
+                _check_size(path, Path(path).stat().st_size)
                 return file.read()
             with gzip.open(file) as unpacked:
-                data = bytearray()
-                while block := unpacked.read(1 << 24):
-                    data += block
-                    _check_size(path, len(data))
-                return bytes(data)
+                return _read_all(unpacked, path)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise FormatError(path, getattr(error, "strerror", None) or str(error)) from None
+    except MemoryError:
+        raise FormatError(path, "out of memory in reading it") from None
+
+
+def _read_all(file: io.BufferedIOBase, path: PathLike) -> bytes:
+    data = bytearray()
+    while block := file.read(1 << 24):
+        data += block
+        _check_size(path, len(data))
+    return bytes(data)
 
 
 def _check_size(path: PathLike, size: int) -> None:

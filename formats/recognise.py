@@ -38,7 +38,7 @@ def recognise(path: PathLike) -> str:
         return kind
     if is_mmf(path):
         return "model"
-    if header := peek_header(path):
+    if path.is_file() and (header := peek_header(path)):
         return "audio" if header.kind.base == "WAVEFORM" else "parameters"
     if first_bytes(path, 4) in (b"RIFF", b"NIST", b"fLaC"):
         return "audio"

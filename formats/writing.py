@@ -1,58 +1,64 @@
-"""Outputs appear whole or not at all, and never in place of an input or of someone else's folder."""
+"""Outputs appear whole or not at all, and never in place of an input, of another job's work or of a person's."""
 
 import errno
-import json
 import os
-import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
 
 from xlingual.errors import XlingualError
-from xlingual.formats.reading import PathLike, inputs
+from xlingual.formats.jobs import Job, claim, current_job, hidden, is_unfinished
+from xlingual.formats.manifest import MANIFEST as MANIFEST
+from xlingual.formats.manifest import write_manifest
+from xlingual.formats.reading import PathLike, inputs, is_stream, settings
+from xlingual.formats.seal import is_sealed, seal
+from xlingual.formats.succession import CURE, Succession, files_in, is_read_only
 
-MANIFEST = ".xlingual"  # lists what we wrote in a folder
-_MANIFEST_VERSION = 1
+_STANDARD_OUTPUT = ("-", "/dev/stdout")
 
 
 def check_output(path: PathLike, *, folder: bool) -> Path:
-    """Refuse a destination before any long work is done for it."""
+    """Refuse a destination before any long work is done for it, and keep other runs from it until the job ends."""
     target = Path(os.path.realpath(path))
-    if not target.exists():
+    if is_unfinished(target) or (not folder and (os.fspath(path) in _STANDARD_OUTPUT or is_stream(path))):
         return target
-    read = inputs()
+    read = inputs() if target.exists() else set()
     if target in read:
         raise XlingualError(f"{path} is an input of this job; write somewhere else")
-    if target.is_dir() != folder:
-        raise XlingualError(f"{path} is {'not ' * folder}a folder; give the name of a {'folder' if folder else 'file'}")
-    if folder and any(target.iterdir()):
-        if not (written := _written(target)):
-            raise XlingualError(f"{path} holds files that xlingual did not write; give a new or empty folder")
-        if clash := min((name for name in written if target / name in read), default=None):
-            raise XlingualError(f"{path} holds {clash}, an input of this job; write somewhere else")
+    _check_place(path, target, folder)
+    with current_job() as job:
+        claim(job, target)
+        if target.is_dir():
+            earlier = Succession(job, target, path)
+            if not (earlier.is_empty or earlier.is_rerun):
+                _check_outside(path, target, read)
+            earlier.check()
+        elif target.exists() and target.stat().st_size and not is_sealed(target, job.name):
+            _check_outside(path, target, read)
+            if not settings().overwrite:
+                raise XlingualError(f"{path} was not written by this command, or has been changed since; {CURE}")
     return target
 
 
-def _written(folder: Path) -> set[str]:
-    """Nothing, unless the folder has a manifest that we understand."""
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        return {MANIFEST, *map(str, manifest["files"])} if manifest["version"] <= _MANIFEST_VERSION else set()
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
+def _check_place(path: PathLike, target: Path, folder: bool) -> None:
+    if target.exists() and target.is_dir() != folder:
+        raise XlingualError(f"{path} is {'not ' * folder}a folder; give the name of a {'folder' if folder else 'file'}")
+    if target.exists() and is_read_only(target):
+        raise XlingualError(f"{path} is read-only; write somewhere else")
+    if folder and os.path.ismount(target):
+        raise XlingualError(f"{path} is a mount point, which cannot be replaced; give a folder inside it")
+    parent = next(parent for parent in target.parents if parent.exists())
+    if not parent.is_dir() or is_read_only(parent):
+        raise XlingualError(f"cannot write {path}: {parent} is {'read-only' if parent.is_dir() else 'not a folder'}")
 
 
-def _beside(target: Path) -> Path:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
-
-
-def _files(folder: Path) -> list[str]:
-    return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_symlink() or not p.is_dir())
+def _check_outside(path: PathLike, target: Path, read: set[Path]) -> None:
+    if around := next((parent for parent in target.parents if parent in read), None):
+        raise XlingualError(f"{path} is part of {around}, an input of this job; write somewhere else")
 
 
 @contextmanager
@@ -69,59 +75,88 @@ def _named_if_full(path: PathLike) -> Iterator[None]:
 @contextmanager
 def new_file(path: PathLike) -> Iterator[BinaryIO]:
     """A file that takes its name only when the block ends well. `-` is standard output."""
-    if os.fspath(path) == "-":
+    if os.fspath(path) in _STANDARD_OUTPUT:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    elif Path(path).exists() and not Path(path).is_file() and not Path(path).is_dir():
+    elif is_stream(path):
         with Path(path).open("wb") as device:
             yield device
     else:
-        target = check_output(path, folder=False)
-        partial = _beside(target)
-        try:
-            with _named_if_full(path), partial.open("xb") as file:
-                yield file
-            if target.exists():
-                shutil.copymode(target, partial)
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with current_job() as job, _named_if_full(path):
+            target = check_output(path, folder=False)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partial = hidden(target, "new")
+            file = partial.open("x+b")
+            try:
+                with file:
+                    _keep_permissions(target, partial)
+                    yield file
+                with suppress(PermissionError):  # some file systems let no one set a time
+                    seal(partial, job.name)
+                check_output(path, folder=False)  # a person may have saved it meanwhile
+                partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
 
 
 @contextmanager
 def new_folder(path: PathLike) -> Iterator[Path]:
-    """A folder that takes its name only when the block ends well.
-
-    It replaces what we wrote there before. Files that the user has added since are kept.
-    """
-    target = check_output(path, folder=True)
-    partial = _beside(target)
-    partial.mkdir()
-    try:
-        with _named_if_full(path):
+    """A folder that takes its name only when the block ends well. `Succession` says what stays of an earlier one."""
+    with current_job() as job, _named_if_full(path):
+        target = check_output(path, folder=True)
+        if is_unfinished(Path(target.name)):  # a writer inside another's block
+            yield target
+            return
+        partial = hidden(target, "new")
+        partial.mkdir(parents=True)
+        try:
+            _keep_permissions(target, partial)
             yield partial
-        manifest = {"version": _MANIFEST_VERSION, "files": _files(partial)}
-        (partial / MANIFEST).write_text(json.dumps(manifest, indent=0))
-        if target.exists():
-            _keep_added_files(target, partial)
-            _swap(target, partial)
-        else:
-            partial.rename(target)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+            _finish(job, partial, target, path)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
 
 
-def _keep_added_files(old: Path, new: Path) -> None:
-    for name in sorted(set(_files(old)) - _written(old)):
-        if os.path.lexists(new / name):
-            raise XlingualError(f"{old / name} is not ours to replace; move it or write somewhere else")
+def _finish(job: Job, new: Path, target: Path, path: PathLike) -> None:
+    manifest, kept = Succession(job, target, path).settle(new)
+    write_manifest(new, manifest)
+    if not target.exists():
+        new.rename(target)
+        return
+    for name in files_in(new):
+        _keep_permissions(target / name, new / name)
+    for name in kept:
         (new / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(old / name, new / name, follow_symlinks=False)
+        try:
+            os.link(target / name, new / name, follow_symlinks=False)  # the same file, with its owner and its links
+        except OSError:
+            shutil.copy2(target / name, new / name, follow_symlinks=False)
+    for folder, folders, names in os.walk(target, topdown=False, onerror=_unreadable):
+        own = new / Path(folder).relative_to(target)
+        if not folders and not names:
+            own.mkdir(parents=True, exist_ok=True)
+        if own.is_dir():
+            _keep_permissions(Path(folder), own)
+    _swap(target, new)
+
+
+def _unreadable(error: OSError) -> None:
+    """What cannot be listed cannot be kept."""
+    raise error
+
+
+def _keep_permissions(old: Path, new: Path) -> None:
+    if old.exists():
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.chown(new, -1, old.stat().st_gid)
+        shutil.copymode(old, new)
 
 
 def _swap(target: Path, new: Path) -> None:
     """No call replaces a folder that holds files, so the old one steps aside, and comes back if that goes wrong."""
-    inside, aside = Path.cwd() == target, _beside(target)
+    working = Path.cwd()
+    aside = hidden(target, "earlier")
     try:
         target.rename(aside)
         new.rename(target)
@@ -129,8 +164,8 @@ def _swap(target: Path, new: Path) -> None:
         if not target.exists():
             aside.rename(target)
         shutil.rmtree(aside, ignore_errors=True)
-    if inside:
-        os.chdir(target)
+    if working.is_relative_to(target) and working.is_dir():
+        os.chdir(working)
 
 
 def write_lines(path: PathLike, lines: Iterable[str]) -> None:

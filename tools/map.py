@@ -9,6 +9,7 @@ from xlingual.confusion import Confusion
 from xlingual.errors import some
 from xlingual.formats.mapping import read_confusion, write_mapping
 from xlingual.formats.reading import PathLike
+from xlingual.formats.writing import check_output
 from xlingual.mapping import NORMALISATIONS, UnitMap, best_links
 from xlingual.phones import is_silence
 from xlingual.tools.inputs import LexiconLike, as_lexicon
@@ -30,6 +31,8 @@ def map_units(
 
     Phones of the lexicon that were never seen get a stand-in.
     """
+    if out:
+        check_output(out, folder=False)
     listed = [confusions] if isinstance(confusions, str) or not isinstance(confusions, Sequence) else confusions
     total = sum((c if isinstance(c, Confusion) else read_confusion(c) for c in listed), Confusion.empty())
     phones = () if lexicon is None else as_lexicon(lexicon).phones

@@ -9,12 +9,15 @@ import click
 from xlingual.errors import XlingualError
 from xlingual.formats.reading import PathLike
 from xlingual.formats.statistics import Gathered, read_statistics, write_statistics
+from xlingual.formats.writing import check_output
 from xlingual.tools.running import command_line, job
 
 
 @job
 def sum_statistics(parts: Iterable[PathLike | Gathered], *, out: PathLike | None = None) -> Gathered:
     """Add up statistics of one model, reading one file at a time. No speech may count twice."""
+    if out:
+        check_output(out, folder=False)
     total: Gathered | None = None
     for place, part in enumerate(parts, 1):
         name, more = (f"part {place}", deepcopy(part)) if isinstance(part, Gathered) else (part, read_statistics(part))

@@ -4,16 +4,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
-
-from threadpoolctl import threadpool_limits
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]  # (results, label, total) -> the same results
+_OPENMP_SWITCH = "KMP_DUPLICATE_LIB_OK"  # which threadpoolctl sets as it is imported
 
 
 def available_cores() -> int:
@@ -56,18 +56,44 @@ def parallel_map(
     return iter(workers.progress(results, label, len(tasks)) if workers.progress and label else results)
 
 
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """The cores are ours to share out, not BLAS's."""
+    was_set = _OPENMP_SWITCH in os.environ
+    from threadpoolctl import threadpool_limits
+
+    if not was_set:
+        os.environ.pop(_OPENMP_SWITCH, None)
+    return threadpool_limits(1)
+
+
+def _naming(work: Callable[[Task], Result], task: Task) -> Result:
+    """Note the utterances that memory ran out on."""
+    try:
+        return work(task)
+    except MemoryError as error:
+        for part in task if isinstance(task, list | tuple) else [task]:
+            if hasattr(part, "id"):
+                error.add_note(str(part.id))
+        raise
+
+
 def _run(work: Callable[[Task], Result], tasks: Sequence[Task], workers: Workers) -> Iterator[Result]:
+    work = partial(_naming, work)
     with ExitStack() as stack:
         if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
-            stack.enter_context(threadpool_limits(1))  # the cores are ours to share out, not BLAS's
+            stack.enter_context(_one_blas_thread())
         if workers.executor is None and min(workers.jobs, len(tasks)) <= 1:
             yield from map(work, tasks)
             return
         executor = workers.executor or stack.enter_context(ThreadPoolExecutor(workers.jobs))
         pending: deque[Future[Result]] = deque()
-        for task in tasks:
-            pending.append(executor.submit(work, task))
-            if len(pending) > 2 * workers.jobs:
+        try:
+            for task in tasks:
+                pending.append(executor.submit(work, task))
+                if len(pending) > 2 * workers.jobs:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        finally:
+            for future in pending:  # after an interrupt or an error
+                future.cancel()

@@ -1,5 +1,6 @@
 """Reading an HTK model from a folder, or from the files that HTK's options would name."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +30,8 @@ def read_htk_model(
 ) -> AcousticModel:
     """`paths` is one folder, or MMFs in the order of -H options. Only a folder supplies a config and a list."""
     listing = Listing(Path(paths[0])) if Path(paths[0]).is_dir() else None
+    if listing is None:
+        _refuse_lists(paths)
     adaptation = read_transform(transform) if transform else None
 
     def read(files: Sequence[PathLike]) -> AcousticModel:
@@ -45,6 +48,15 @@ def read_htk_model(
     if rival := next((rival for rival in rivals if not _alike(model, read(rival))), None):
         raise FormatError(files[-1], f"{rival[-1].name} defines the same HMMs differently; name one with -H")
     return model
+
+
+def _refuse_lists(paths: Sequence[PathLike]) -> None:
+    """HTK's commands end with the list of HMMs, so it is easily taken for the model."""
+    for path in map(Path, paths):
+        text = opening(path) if path.is_file() else ""
+        rows = [fields for line in text.splitlines() if (fields := line.split())]
+        if rows and not opens_an_mmf(text) and not re.search(r"[<=\0\ufffd]|~\w ", text) and max(map(len, rows)) < 3:
+            raise FormatError(path, "looks like a list of HMMs; give their definitions, or the folder that holds both")
 
 
 def _given(configs: Sequence[PathLike], kind: Kind | None) -> Config:

@@ -18,7 +18,8 @@ _OPENING_BYTES = 1 << 13
 _MACROS = re.compile(r"\s*(?:~[ohsmuvitwdxjOHSMUVITWDXJ]\s*[\s\"'<:]|#!MMF!#|<(?i:BEGINHMM)>|:\x00)")
 _HMM_NAME = re.compile(rb'~[hH]\s*"?([^\s"]{1,99})"?\s*(?:<(?i:BEGINHMM)>|:\x00)')
 _TARGET_KIND = re.compile(r"^[ \t]*(\w+\s*:\s*)?TARGETKIND\s*=", re.IGNORECASE | re.MULTILINE)
-_BACKUP = re.compile(r"\..*|.*(~|\.bak|\.orig|\.old)")
+# Backups, and what is no part of a model and so may be a Git LFS pointer that was never fetched.
+_BESIDE = re.compile(r"\..*|.*~|.*\.(bak|orig|old|html|pdf|png|wav|flac|npz|zip|tar|tgz|ark)")
 _NOT_A_LIST = re.compile(r"dict|lex|\.(mlf|tsv|scp|repl|html|json|npz|ctm)$|^(LICEN|COPY|README)", re.IGNORECASE)
 _NOT_A_CONFIG = re.compile(r"\.(sh|md|py|log|pl|html)$|^README", re.IGNORECASE)
 
@@ -39,7 +40,7 @@ def opens_an_mmf(text: str) -> bool:
 class Listing:
     def __init__(self, folder: Path):
         self.folder = folder
-        files = (path for path in sorted(folder.iterdir()) if path.is_file() and not _BACKUP.fullmatch(path.name))
+        files = (path for path in sorted(folder.iterdir()) if path.is_file() and not _BESIDE.fullmatch(path.name))
         self._openings = {path: opening(path) for path in files}
 
     def model_sets(self) -> list[list[Path]]:

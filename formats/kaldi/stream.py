@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.reading import MAX_BYTES, PathLike, note_input, read_bytes
+from xlingual.formats.reading import MAX_BYTES, PathLike, note_input, open_input, read_bytes
 from xlingual.formats.writing import new_file
 
 BINARY = b"\0B"
@@ -206,7 +206,7 @@ def reading_from(name: str, *, command: bool = False) -> Iterator[Reader]:
             elif name == "-":
                 file = sys.stdin.buffer if hasattr(sys.stdin.buffer, "peek") else io.BufferedReader(sys.stdin.buffer)
             else:
-                file = stack.enter_context(note_input(name).open("rb", _BUFFER))
+                file = stack.enter_context(open_input(note_input(name), _BUFFER, again=False))
             if file.peek(2)[:2] == b"\x1f\x8b":
                 file = io.BufferedReader(gzip.GzipFile(fileobj=file))
             reader = Reader(file, "standard input" if name == "-" else name)

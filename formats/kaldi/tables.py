@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.kaldi.objects import USUAL, Holds, Value, encode, read_object, read_usual
+from xlingual.formats.kaldi.sorting import write_sorted
 from xlingual.formats.kaldi.stream import Reader, reading_from, shown, writing_to
 from xlingual.formats.reading import PathLike, decode, locate, note_input, read_lines, settings
 from xlingual.formats.writing import check_output
@@ -234,8 +235,11 @@ def check_table_output(specifier: PathLike) -> None:
 def write_table(
     specifier: PathLike, pairs: Iterable[tuple[str, Value]] | Mapping[str, Value], *, compress: bool = False
 ) -> int:
-    """Write arrays or posteriors, one at a time, and return how many. `compress` applies to binary matrices."""
-    parsed, count, offset = Specifier.parse(specifier), 0, 0
+    """Write arrays or posteriors, one at a time, and return how many. `compress` applies to binary matrices.
+
+    They end in the C locale's order of their keys, which Kaldi's `s` and `cs` options rely on.
+    """
+    parsed = Specifier.parse(specifier)
     names = parsed.outputs()
     with ExitStack() as stack:
         # The script is opened first so that it is the last to appear.
@@ -243,15 +247,20 @@ def write_table(
             stack.enter_context(writing_to(name[1:], command=True) if parsed.is_command(name) else writing_to(name))
             for name in reversed(names)
         )
+        entries = (
+            (_key(key), encode(value, text="t" in parsed.options, compress=compress))
+            for key, value in (pairs.items() if isinstance(pairs, Mapping) else pairs)
+        )
+        places = write_sorted(archive, entries)
         source = os.fsencode(Path(names[0]).absolute())
-        for key, value in pairs.items() if isinstance(pairs, Mapping) else pairs:
-            name = key.encode()
-            if not name or min(name) <= 32:
-                raise XlingualError(f"a key of a Kaldi table cannot be empty or hold blanks, as {key!r} does")
-            offset += archive.write(name + b" ")
-            for script in scripts:
-                script.write(b"%s %s:%d\n" % (name, source, offset))
-            offset += archive.write(encode(value, text="t" in parsed.options, compress=compress))
-            count += 1
+        for script in scripts:
+            script.writelines(b"%s %s:%d\n" % (key, source, offset) for key, offset in places)
         check_table_output(specifier)  # `pairs` may be lazy, and only now have named all that it reads
-    return count
+    return len(places)
+
+
+def _key(key: str) -> bytes:
+    name = key.encode()
+    if not name or min(name) <= 32:
+        raise XlingualError(f"a key of a Kaldi table cannot be empty or hold blanks, as {key!r} does")
+    return name
