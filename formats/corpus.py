@@ -6,6 +6,7 @@ from dataclasses import replace
 from xlingual.corpus import Corpus, Signal
 from xlingual.errors import FormatError
 from xlingual.formats.audio import SUFFIXES, Recording
+from xlingual.formats.audio_survey import survey
 from xlingual.formats.htk.script import read_script
 from xlingual.formats.kaldi.data import is_data_folder, read_data_folder
 from xlingual.formats.lexicon import read_lexicon
@@ -39,6 +40,7 @@ def read_corpus(
         utterances, missing = read_recordings(path, words=lexicon is not None, tiers=tiers)
     if not utterances:
         raise FormatError(path, "found no speech: expected wav.scp, feats.scp, recordings, or a script of files")
+    survey(utterances)
     corpus = Corpus(tuple(utterances), lexicon)
     for key, reason in missing.items():
         corpus.skip(key, reason)
@@ -49,4 +51,5 @@ def excerpt(signal: Signal, start: float, end: float | None) -> Signal | None:
     """A part of a recording, in seconds from its start. Stored features and the output of a command stay whole."""
     if not isinstance(signal, Recording) or signal.command:
         return None
-    return replace(signal, start=signal.start + start, end=signal.end if end is None else signal.start + end)
+    end = signal.end if end is None else signal.start + end
+    return replace(signal, start=signal.start + start, end=end, part_of=signal.part_of or signal)

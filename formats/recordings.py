@@ -4,12 +4,14 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from xlingual.corpus import Utterance
-from xlingual.errors import FormatError, some
+from xlingual.errors import FormatError, UtteranceError, some
 from xlingual.formats import audio, transcripts
 from xlingual.formats.audio import Recording
+from xlingual.formats.audio_channels import STEP, speakers_channels
 from xlingual.formats.reading import note_input
 from xlingual.formats.transcripts import Turn, read_turns
 from xlingual.formats.writing import MANIFEST
@@ -108,6 +110,23 @@ def _utterances(name: str, path: Path, speaker: str, turns: Sequence[Turn] | Non
     if turns is None or (len(turns) == 1 and turns[0].end is None):
         yield Utterance(name, Recording(str(path)), turns[0].words if turns else None, speaker, name)
         return
-    for number, turn in enumerate(turns, 1):
-        signal = Recording(str(path), turn.start, turn.end)
-        yield Utterance(f"{name}-{number:04}", signal, turn.words, turn.speaker or speaker, name, turn.start)
+    channels = _channels(path, turns)
+    # Numbered by time, and given tier by tier so that the tiers keep their order.
+    by_time = sorted(range(len(turns)), key=lambda index: turns[index].start)
+    numbers = {index: number for number, index in enumerate(by_time, 1)}
+    for index, turn in enumerate(turns):
+        signal = Recording(str(path), turn.start, turn.end, channels.get(turn.speaker))
+        yield Utterance(f"{name}-{numbers[index]:04}", signal, turn.words, turn.speaker or speaker, name, turn.start)
+
+
+def _channels(path: Path, turns: Sequence[Turn]) -> dict[str, int]:
+    """The channel of each speaker who has one of their own."""
+    steps: dict[str, list[slice]] = {}
+    for turn in turns:
+        end = None if turn.end is None else round(turn.end / STEP)
+        steps.setdefault(turn.speaker, []).append(slice(round(turn.start / STEP), end))
+    recording = Recording(str(path))
+    with suppress(UtteranceError):  # named when the utterances are read
+        if recording.header().channels > 1:
+            return speakers_channels(recording.loudness(), steps)
+    return {}

@@ -9,6 +9,7 @@ from xlingual.alignment import Alignment, Tier
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import FormatError
 from xlingual.formats.audio import Recording
+from xlingual.formats.audio_survey import survey
 from xlingual.formats.reading import PathLike, note_input, read_lines
 
 SAMPLE_RATE = 16000
@@ -55,6 +56,7 @@ def read_timit(folder: PathLike) -> Timit:
         parts[part].append(Utterance(key, Recording(str(audio)), tuple(tier.labels), speaker, key))
     if not parts["train"] or not parts["test"]:
         raise FormatError(root, "expected .phn files under TRAIN, and under TEST for speakers of the core test set")
+    survey(utterance for part in parts.values() for utterance in part)
     train, dev, test = (Corpus(tuple(utterances)) for utterances in parts.values())
     return Timit(train, dev, test, alignments)
 

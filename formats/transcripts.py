@@ -147,7 +147,7 @@ def _textgrid_turns(path: Path, words: bool, chosen: Sequence[str]) -> list[Turn
         raise FormatError(path, f"cannot tell which tiers are transcripts; {advice}. Its interval tiers: {listed}")
     else:
         tiers = found
-    return sorted((turn for speaker, tier in tiers for turn in _turns(tier, speaker)), key=lambda turn: turn.start)
+    return [turn for speaker, tier in tiers for turn in _turns(tier, speaker)]
 
 
 def _kind_and_speaker(name: str) -> tuple[str | None, str]:
@@ -168,7 +168,7 @@ def _speakers_tiers(tiers: Sequence[tuple[str, Tier]], words: bool) -> list[tupl
         speakers |= own
     others = [(speaker, tier) for kind, speaker, tier in named if kind is None]
     if speakers and (not words or any(kind in order[:2] for kind, _, _ in named) or not others):
-        return list(speakers.items())
+        return [(speaker, tier) for _, speaker, tier in named if speakers.get(speaker) is tier]
     return others if len(others) < 2 or _take_turns([tier for _, tier in others]) else None
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from xlingual.bandwidth import check_bandwidth
 from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError, some
 from xlingual.mixtures import Mixtures
@@ -47,6 +48,7 @@ def check_learnable(corpus: Corpus) -> None:
 def covering(model: AcousticModel, corpus: Corpus) -> AcousticModel:
     """The model, with spoken noise added if the corpus needs it. Any other phone that it lacks is named."""
     check_words(corpus)
+    check_bandwidth(corpus, model.front_end)
     counts = corpus.phone_counts()
     missing = Counter({p: n for p, n in counts.items() if model.spelling(p) is None and p != SHORT_PAUSE})
     needs_noise = missing.pop(SPOKEN_NOISE, 0)

@@ -41,7 +41,7 @@ def test_other_rates_are_resampled_without_delay(tmp_path, rate):
 
 def test_channels_are_averaged_or_chosen(tmp_path):
     path = saved(tmp_path, np.stack([tone(16000), np.zeros(16000)], axis=1))
-    assert Recording(path).samples()[0].tolist() == (tone(16000) / 2).tolist()
+    assert Recording(path).samples()[0].tolist() == np.trunc(tone(16000) / 2).tolist()
     assert not Recording(path, channel=1).samples()[0].any()
     with pytest.raises(UtteranceError, match="no channel 3"):
         Recording(path, channel=2).samples()
