@@ -3,10 +3,12 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from xlingual.alignment import Alignment, Tier
 from xlingual.corpus import Corpus
@@ -20,22 +22,25 @@ from xlingual.formats.htk.labels import (
     with_states_read,
     write_mlf,
 )
+from xlingual.formats.ids import id_of_file
 from xlingual.formats.kaldi.data import read_transcripts
-from xlingual.formats.kaldi.experiment import SHARD, is_experiment, read_kaldi_alignments, shards
+from xlingual.formats.kaldi.experiment import SHARD, Durations, is_experiment, read_kaldi_alignments, shards
 from xlingual.formats.kaldi.experiment_writer import write_kaldi_alignments
 from xlingual.formats.kaldi.lang import has_positions, plain_names, read_symbols
 from xlingual.formats.kaldi.tables import Specifier, check_table_output, is_specifier
-from xlingual.formats.placement import by_recording
+from xlingual.formats.placement import by_recording, sides_of
 from xlingual.formats.reading import PathLike, note_input, read_lines
 from xlingual.formats.textgrid import SUFFIX, read_textgrid, write_textgrid
 from xlingual.formats.writing import check_output, file_name, new_folder, write_lines
-from xlingual.phones import split_context, without_position
+from xlingual.phones import is_speech, split_context, without_position
 
 FORMATS = ("ctm", "mlf", "textgrid", "lab", "text", "kaldi")
 _BY_NAME = {".ctm": "ctm", ".mlf": "mlf", ".textgrid": "textgrid", ".txt": "text"}
 _LABEL_SUFFIXES = (".lab", ".rec")
 NEEDS_SYMBOLS = "its labels are integers; put Kaldi's phones.txt beside it, or name that in `convert --symbols`"
 _ID = re.compile(r"[1-9][0-9]{0,8}")
+_SHORTEST_WORDS = 0.13  # mean seconds. Phones last about 0.08, and words about 0.3
+_ENOUGH_LABELS = 20
 
 logger = logging.getLogger("xlingual")
 
@@ -51,45 +56,85 @@ def read_alignments(
     symbols: PathLike | None = None,
     tier: str | None = None,
     positions: bool = False,
+    words: bool = False,
+    durations: Durations | None = None,
 ) -> dict[str, Alignment]:
     """Kaldi's alignments, an MLF, a CTM, TextGrids, label files, or lines of `id label label ...`.
 
-    Labels of one level are taken for phones. `model` gives the meaning of transition ids that do not lie beside
-    their own, `symbols` that of a CTM's integer labels, and `tier` names the tier to take from TextGrids.
-    Phones that a file gives by id lose their word positions, unless `positions`.
+    Labels of one level are taken for phones, unless `words`. `model` gives the meaning of transition ids that do
+    not lie beside their own, and `durations` checks their times. `symbols` gives the meaning of a CTM's integer
+    labels, and `tier` names the tier to take from TextGrids. Phones that a file gives by id lose their word
+    positions, unless `positions`.
     """
     if is_specifier(path) or _suffix(path) == ".ark" or SHARD.fullmatch(Path(path).name):
         beside = Path(Specifier.parse(path).target).parent
-        return dict(read_kaldi_alignments([path], Path(model or beside), positions))
+        return dict(read_kaldi_alignments([path], Path(model or beside), positions, durations))
     path = note_input(path)
-    if path.is_dir():
-        tables = shards(path)
-        return (
-            dict(read_kaldi_alignments(tables, Path(model or path), positions)) if tables else _read_folder(path, tier)
-        )
-    if _suffix(path) in _LABEL_SUFFIXES:
-        return {path.stem: read_label_file(path)}
-    kind = _suffix(path)[1:] if _suffix(path) in (".mlf", ".ctm", ".textgrid") else _recognise(path)
+    if path.is_dir() and (tables := shards(path)):
+        return dict(read_kaldi_alignments(tables, Path(model or path), positions, durations))
+    kind, files = _files(path)
+    found: dict[str, Alignment] = {}
+    for file in files:
+        if kind == "textgrid":
+            own = read_textgrid(file, tier, "word" if words else "phone")
+        else:
+            own = _read_labels(file, kind, symbols, positions)
+        if not found.keys().isdisjoint(own):
+            raise FormatError(file, f"another file is also called {file.stem}")
+        found |= own
+    if kind == "textgrid":
+        return found if positions else {key: _with_plain_states(alignment) for key, alignment in found.items()}
+    return _as_words(found, path) if words else found
+
+
+def _files(path: Path) -> tuple[str, list[Path]]:
+    """The format of a file or of a folder's files, and those files."""
+    if not path.is_dir():
+        if _suffix(path) in _LABEL_SUFFIXES:
+            return "lab", [path]
+        return _suffix(path)[1:] if _suffix(path) in (".mlf", ".ctm", ".textgrid") else _recognise(path), [path]
+    files = sorted(file for file in path.rglob("*") if not file.name.startswith("."))
+    if grids := [file for file in files if _suffix(file) == ".textgrid"]:
+        return "textgrid", grids
+    # HVite's results win over the transcripts beside them.
+    labels = {file.with_suffix(""): file for file in files if file.suffix.lower() in _LABEL_SUFFIXES}
+    if not labels:
+        raise FormatError(path, "holds no alignments: expected ali.1.gz, TextGrids or label files")
+    return "lab", list(labels.values())
+
+
+def _read_labels(path: Path, kind: str, symbols: PathLike | None, positions: bool) -> dict[str, Alignment]:
+    if kind == "lab":
+        return {id_of_file(path.stem): read_label_file(path)}
     if kind == "mlf":
         return read_mlf(path)
-    if kind == "textgrid":
-        return read_textgrid(path, tier)
     if kind == "ctm":
         return {key: with_states_read(own) for key, own in _named(read_ctm(path), path, symbols, positions).items()}
     return {key: Alignment(Tier.untimed(labels)) for key, labels in read_transcripts(path).items()}
 
 
-def _read_folder(folder: Path, tier: str | None) -> dict[str, Alignment]:
-    files = sorted(file for file in folder.rglob("*") if not file.name.startswith("."))
-    found: dict[str, Alignment] = {}
-    for file in (file for file in files if _suffix(file) == ".textgrid"):
-        if not found.keys().isdisjoint(own := read_textgrid(file, tier)):
-            raise FormatError(file, f"another TextGrid is also called {file.stem}")
-        found |= own
-    found = found or {file.stem: read_label_file(file) for file in files if file.suffix.lower() in _LABEL_SUFFIXES}
-    if not found:
-        raise FormatError(folder, "holds no alignments: expected ali.1.gz, TextGrids or label files")
-    return found
+def _as_words(alignments: dict[str, Alignment], path: Path) -> dict[str, Alignment]:
+    """A file of one level does not say what it holds. The user's word is taken, unless the labels belie it."""
+    lone = {key: a.tier("phone") for key, a in alignments.items() if a.words is None and a.states is None}
+    rows = (row for tier in lone.values() for row in zip(tier.labels, tier.ends - tier.starts, strict=True))
+    spoken = [(label, seconds) for label, seconds in islice(rows, 100 * _ENOUGH_LABELS) if is_speech(label)]
+    brief = len(spoken) >= _ENOUGH_LABELS and np.mean([seconds for _, seconds in spoken]) < _SHORTEST_WORDS
+    if brief or has_positions(label for label, _ in spoken):
+        raise FormatError(path, "holds phones and no words, to judge by its labels; leave out --level word")
+    return alignments | {key: Alignment(words=tier) for key, tier in lone.items()}
+
+
+def _without_positions(tier: Tier | None) -> Tier | None:
+    if tier is None or not has_positions(tier.labels):
+        return tier
+    return replace(tier, labels=list(map(without_position, tier.labels)))
+
+
+def _with_plain_states(alignment: Alignment) -> Alignment:
+    """In TextGrids of transition ids, only the states keep the word positions."""
+    if alignment.phones and has_positions(alignment.phones.labels):
+        return alignment
+    return replace(alignment, states=_without_positions(alignment.states))
 
 
 def are_ids(tiers: Iterable[Tier | None]) -> bool:
@@ -178,6 +223,8 @@ class AlignmentOutput:
         output = out if out is None or isinstance(out, AlignmentOutput) else cls(out)
         if output and output.kind == "kaldi" and not (output.model and is_experiment(Path(output.model))):
             raise XlingualError("Kaldi's alignments are transition ids; give the Kaldi system for them as --model")
+        if output and output.kind == "kaldi" and output.level == "word":
+            raise XlingualError("Kaldi's alignments hold no words; leave out --level word, or write a CTM")
         if output and output.kind == "kaldi" and not output.is_folder:
             check_table_output(output.path)
         elif output:
@@ -188,12 +235,14 @@ class AlignmentOutput:
         """Takes the alignments one at a time. `corpus` says where each utterance lies in its recording."""
         self.of(self)
         kind, level = self.kind, self.level
+        alignments = self._with_level(alignments)
         if kind == "mlf":
             write_mlf(self.path, alignments, level)
         elif kind == "ctm":
             if self.recording_times:
                 alignments = ((name, a) for name, parts, _ in by_recording(alignments, corpus) for _, a in parts)
-            write_ctm(self.path, ((key, alignment.tier(level)) for key, alignment in alignments))
+            sides = sides_of(corpus) if self.recording_times else None
+            write_ctm(self.path, ((key, alignment.tier(level)) for key, alignment in alignments), sides)
         elif kind == "text":
             write_lines(self.path, (" ".join([key, *alignment.tier(level).labels]) for key, alignment in alignments))
         elif kind == "textgrid":
@@ -205,14 +254,30 @@ class AlignmentOutput:
                 for key, alignment in alignments:
                     write_lines(folder / f"{file_name(key)}.lab", label_lines(alignment, level))
 
+    def _with_level(self, alignments: Iterable[tuple[str, Alignment]]) -> Iterator[tuple[str, Alignment]]:
+        for key, alignment in alignments:
+            if self.level == "word" and alignment.words is None:
+                advice = "`align` with a lexicon finds them; leave out --level word for phones"
+                raise XlingualError(f"the alignment of {key} has no words: {advice}")
+            if self.level == "state" and alignment.states is None:
+                raise XlingualError(f"the alignment of {key} has no states; leave out --level state")
+            yield key, alignment
+
+    def _write_textgrid(self, path: PathLike, parts: Sequence[tuple[str, Alignment]], duration: float) -> None:
+        """Transition ids can be made again only from their states, so those always get their tier."""
+        from_ids = any(alignment.from_ids for _, alignment in parts)
+        if from_ids:
+            parts = [(speaker, replace(a, phones=_without_positions(a.phones))) for speaker, a in parts]
+        write_textgrid(path, parts, duration, states=from_ids or self.level == "state")
+
     def _write_textgrids(self, alignments: Iterable[tuple[str, Alignment]], corpus: Corpus | None) -> None:
-        recordings, states = by_recording(alignments, corpus), self.level == "state"
+        recordings = by_recording(alignments, corpus)
         if self.is_folder:
             with new_folder(self.path) as folder:
                 for name, parts, duration in recordings:
-                    write_textgrid(folder / f"{file_name(name)}{SUFFIX}", parts, duration, states)
+                    self._write_textgrid(folder / f"{file_name(name)}{SUFFIX}", parts, duration)
         elif len(first := list(islice(recordings, 2))) == 1:
-            write_textgrid(self.path, *first[0][1:], states)
+            self._write_textgrid(self.path, *first[0][1:])
         else:
             raise XlingualError(f"a TextGrid holds exactly one recording; give a folder in place of {self.path}")
 

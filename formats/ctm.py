@@ -1,7 +1,7 @@
 """CTM: `utterance channel start duration label [confidence]`, in seconds."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import NoReturn
 
@@ -99,12 +99,18 @@ def _confidences(lines: list[str]) -> Floats | None:
     return values if ((values >= 0) & (values <= 1)).all() else None
 
 
-def write_ctm(path: PathLike, tiers: Iterable[tuple[str, Tier]]) -> None:
-    """A state is written as in HTK, `a[2]` for the first. Blanks inside a name become underscores."""
-    write_lines(path, ("\n".join(_lines(key, tier)) for key, tier in tiers if len(tier)))
+def write_ctm(
+    path: PathLike, tiers: Iterable[tuple[str, Tier]], sides: Mapping[str, tuple[str, str]] | None = None
+) -> None:
+    """A state is written as in HTK, `a[2]` for the first. Blanks inside a name become underscores.
+
+    `sides` gives the file and the channel to write in place of a key.
+    """
+    entries = (_lines(*(sides or {}).get(key, (key, "1")), tier) for key, tier in tiers if len(tier))
+    write_lines(path, map("\n".join, entries))
 
 
-def _lines(key: str, tier: Tier) -> list[str]:
+def _lines(key: str, channel: str, tier: Tier) -> list[str]:
     if not tier.timed:
         raise XlingualError(f"the labels of {key} have no times, which a CTM needs")
     key, plain = "_".join(key.split()), {label: "_".join(label.split()) for label in set(tier.labels)}
@@ -115,4 +121,4 @@ def _lines(key: str, tier: Tier) -> list[str]:
         labels = [f"{label} {sure:.3f}" for label, sure in zip(labels, tier.confidences.tolist(), strict=True)]
     starts = tier.starts.round(4)
     rows = zip(starts.tolist(), (tier.ends.round(4) - starts).tolist(), labels, strict=True)
-    return [f"{key} 1 {start:.4f} {duration:.4f} {label}" for start, duration, label in rows]
+    return [f"{key} {channel} {start:.4f} {duration:.4f} {label}" for start, duration, label in rows]

@@ -14,7 +14,7 @@ from xlingual.formats.writing import write_lines
 from xlingual.frontend import Cepstra, Deltas, Drop, Extract, FrontEnd, Normalise, Splice, Stage, Transform
 
 FILE_NAME = "frontend.json"
-VERSION = 1
+VERSION = 2  # 1 lacks audio_channel, scale and sample_period, whose defaults it means
 MAX_WIDTH = 32767
 _PLAIN = {"normalise": Normalise, "deltas": Deltas, "drop": Drop, "splice": Splice}
 

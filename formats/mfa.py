@@ -30,6 +30,7 @@ ZIP_NAME = "model.zip"  # in an output that is a folder
 MAX_UNPACKED = 1 << 30
 _VERSION = "3.0.0"  # of MFA, whose readers go by it
 _MEMBERS = ("meta.json", "meta.yaml", "final.mdl", "final.alimdl", "tree", "lda.mat", "phones.txt")
+_SUBFOLDER = "acoustic"  # since MFA 3.4, beside dictionaries and G2P models
 _SPLICE = Splice(3, 3)  # whatever meta.json says
 # Each feature option with its name in Kaldi, and what MFA assumes where it is absent.
 _OPTIONS: dict[str, tuple[str, Any]] = {
@@ -57,7 +58,7 @@ FRONT_END = FrontEnd(
 
 def is_mfa(path: Path) -> bool:
     """A zip, the folder from inside one, or a folder of ours around one."""
-    unpacked = (path / "meta.json").is_file() and (path / "tree").is_file()
+    unpacked = any((home / "meta.json").is_file() and (home / "tree").is_file() for home in (path, path / _SUBFOLDER))
     return unpacked or (path / ZIP_NAME).is_file() or (path.is_file() and path.suffix.lower() in (".zip", ".am"))
 
 
@@ -65,10 +66,12 @@ def read_mfa(path: PathLike) -> AcousticModel:
     if Path(path, ZIP_NAME).is_file():
         path = Path(path, ZIP_NAME)
     elif Path(path).is_dir():
+        if Path(path, _SUBFOLDER, "tree").is_file():
+            path = Path(path, _SUBFOLDER)
         return parse_mfa({name: read_bytes(Path(path, name)) for name in _MEMBERS if Path(path, name).is_file()}, path)
     try:
         with zipfile.ZipFile(note_input(path)) as archive:
-            entries = {name: e for e in archive.infolist() if (name := PurePosixPath(e.filename).name) in _MEMBERS}
+            entries = _model_entries(archive, path)
             if sum(entry.file_size for entry in entries.values()) > MAX_UNPACKED:
                 raise FormatError(path, f"unpacks to more than the limit of {MAX_UNPACKED >> 30} GiB")
             files = {}
@@ -78,6 +81,16 @@ def read_mfa(path: PathLike) -> AcousticModel:
     except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise FormatError(path, f"not a zip that can be read ({getattr(error, 'strerror', None) or error})") from None
     return parse_mfa(files, path)
+
+
+def _model_entries(archive: zipfile.ZipFile, path: PathLike) -> dict[str, zipfile.ZipInfo]:
+    """The files beside the acoustic model. A G2P model in the same zip has a `meta.json` of its own."""
+    members = {PurePosixPath(entry.filename): entry for entry in archive.infolist()}
+    homes = {name.parent for name in members if name.name == "final.mdl"}
+    if len(homes) > 1:
+        raise FormatError(path, "holds several acoustic models; unpack it, and give the folder of one")
+    homes = homes or {name.parent for name in members}
+    return {name.name: entry for name, entry in members.items() if name.parent in homes and name.name in _MEMBERS}
 
 
 def parse_mfa(files: Mapping[str, bytes], path: PathLike) -> AcousticModel:
@@ -107,7 +120,8 @@ def parse_mfa(files: Mapping[str, bytes], path: PathLike) -> AcousticModel:
         raise FormatError(path, "does not say which phone has which id: it has no phones.txt")
     lines = lines or decode(files["phones.txt"], path).strip().splitlines()
     symbols = parse_symbols(enumerate(lines, 1), f"{path}/phones.txt")
-    return to_model(System(symbols, transitions, tree, mixtures), front_end, path)
+    pause = next((name for name in symbols.values() if name == meta.get("optional_silence_phone")), None)
+    return to_model(System(symbols, transitions, tree, mixtures, pause), front_end, path)
 
 
 def _front_end(features: dict[str, Any], matrix: Any, dimension: int) -> FrontEnd:
@@ -125,7 +139,8 @@ def _front_end(features: dict[str, Any], matrix: Any, dimension: int) -> FrontEn
 def _features(front_end: FrontEnd) -> tuple[dict[str, Any], Pipeline]:
     """What `meta.json` must say for MFA to compute this front end."""
     options, pipeline = mfcc_options(front_end.cepstra), pipeline_of(front_end, _SPLICE)
-    if options and pipeline and front_end.known and options["sample-frequency"] == 16000:
+    is_mfcc = front_end.cepstra.kind == "mfcc"
+    if options and pipeline and is_mfcc and front_end.known and options["sample-frequency"] == 16000:
         features = {key: options[name] for key, (name, _) in _OPTIONS.items()}
         features = {key: int(v) if isinstance(v, float) and v.is_integer() else v for key, v in features.items()}
         features |= {"type": "mfcc", "feature_type": "mfcc", "uses_cmvn": pipeline.normalise is not None}

@@ -1,17 +1,21 @@
 """Times in a recording against times in an utterance."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
+from statistics import median
 
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
 from xlingual.corpus import Corpus, Utterance
-from xlingual.errors import UtteranceError
+from xlingual.errors import UtteranceError, XlingualError
 from xlingual.formats.audio import Recording
+from xlingual.formats.kaldi.data import SideUtterance
 from xlingual.formats.kaldi.features import StoredFeatures
+from xlingual.formats.kaldi.timing import SAMPLES
 from xlingual.phones import is_silence
 
 _LAST_WINDOW = 0.03  # seconds at the end of an utterance that no frame stands for
@@ -19,9 +23,15 @@ _LAST_WINDOW = 0.03  # seconds at the end of an utterance that no frame stands f
 
 def by_utterance(alignments: Mapping[str, Alignment], corpus: Corpus) -> dict[str, Alignment]:
     """Cut the alignments of whole recordings into the corpus's utterances. Any others stay as they are."""
+    _check_lengths(alignments, corpus)
+    channels = Counter(file for file, _ in sides_of(corpus).values())
     cut, used = {}, set()
     for utterance in corpus.utterances:
-        keys = (f"{utterance.recording}-{utterance.speaker}", utterance.recording)
+        keys = [f"{utterance.recording}-{utterance.speaker}", utterance.recording]
+        if isinstance(utterance, SideUtterance):
+            keys.append(f"{utterance.file}-{utterance.side}")
+            if channels[utterance.file] == 1:
+                keys.append(utterance.file)
         if utterance.id not in alignments and (key := next((key for key in keys if key in alignments), None)):
             used.add(key)
             whole, end = alignments[key], utterance.start + _duration(utterance, np.inf)
@@ -31,6 +41,30 @@ def by_utterance(alignments: Mapping[str, Alignment], corpus: Corpus) -> dict[st
                 cut[utterance.id] = Alignment(phones, words, states)
     ids = {utterance.id for utterance in corpus.utterances}
     return {key: alignment for key, alignment in alignments.items() if key in ids or key not in used} | cut
+
+
+def _check_lengths(alignments: Mapping[str, Alignment], corpus: Corpus) -> None:
+    """Transition ids cover their utterances, so another length means that their frames were mistimed."""
+    counted = (u for u in corpus.utterances if u.id in alignments and alignments[u.id].from_ids)
+    lengths = [(alignments[u.id].tier("phone").ends[-1], _duration(u, 0)) for u in islice(counted, SAMPLES)]
+    ratios = [(covered + _LAST_WINDOW) / seconds for covered, seconds in lengths if seconds]
+    if ratios and not 0.8 < median(ratios) < 1.25:
+        raise XlingualError(
+            f"Kaldi's alignments last {median(ratios):.2f} times as long as their utterances; "
+            "write the seconds between their frames in a file frame_shift beside their model"
+        )
+
+
+def durations_of(corpus: Corpus) -> Callable[[str], float | None]:
+    """Looks up the seconds of an utterance, and opens only the files that it is asked about."""
+    utterances = {utterance.id: utterance for utterance in corpus.utterances}
+    return lambda key: _duration(utterances[key], 0) if key in utterances else None
+
+
+def sides_of(corpus: Corpus | None) -> dict[str, tuple[str, str]]:
+    """The file and the channel of each recording that `reco2file_and_channel` lists."""
+    utterances = corpus.utterances if corpus else ()
+    return {u.recording: (u.file, u.side) for u in utterances if isinstance(u, SideUtterance)}
 
 
 def audio_of(utterance: Utterance) -> Recording | None:

@@ -1,6 +1,7 @@
 """Praat's TextGrids. Tiers are `words` and `phones`, or `SPEAKER - words` and `SPEAKER - phones` as MFA has it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from xlingual.alignment import Alignment, Tier
 from xlingual.errors import FormatError, XlingualError, some
 from xlingual.formats.ctm import MAX_SECONDS
 from xlingual.formats.htk.labels import with_states_read
+from xlingual.formats.ids import id_of_file
 from xlingual.formats.reading import PathLike, first_bytes, read_text, to_number
 from xlingual.formats.writing import new_file
 from xlingual.phones import SILENCE, is_silence
@@ -96,27 +98,47 @@ def _tier(rows: Sequence[Row]) -> Tier:
     return Tier([row[2] for row in rows], np.array([row[0] for row in rows]), np.array([row[1] for row in rows]))
 
 
-def read_textgrid(path: PathLike, tier: str | None = None) -> dict[str, Alignment]:
-    """Under the file's stem, or `stem-SPEAKER` for each of several speakers. `tier` names the only one to take."""
-    stem = re.sub(rf"(?i)\{SUFFIX}(\.gz)?$", "", Path(path).name)
-    speakers = by_speaker(read_tiers(path), path, tier)
+def read_textgrid(path: PathLike, tier: str | None = None, unnamed: str = "phone") -> dict[str, Alignment]:
+    """Under the file's stem, or `stem-SPEAKER` for each of several speakers.
+
+    `tier` names the only one to take. A lone tier whose name tells no level is of the level `unnamed`.
+    """
+    stem = id_of_file(re.sub(rf"(?i)\{SUFFIX}(\.gz)?$", "", Path(path).name))
+    speakers = by_speaker(read_tiers(path), path, tier, unnamed)
     return {f"{stem}-{speaker}" if speaker and len(speakers) > 1 else stem: a for speaker, a in speakers.items()}
 
 
-def by_speaker(tiers: Sequence[tuple[str, Tier]], path: PathLike, chosen: str | None = None) -> dict[str, Alignment]:
-    listed = some((repr(name) for name, _ in tiers), 20) or "none"
-    tiers = [(name, tier) for name, tier in tiers if chosen in (None, name)]
+def _distinct(names: Sequence[str]) -> list[str]:
+    """Praat lets tiers share a name. Those are told apart as `name#1`, `name#2`."""
+    counts = Counter(names)
+    seen = Counter[str]()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(f"{name}#{seen[name]}" if counts[name] > 1 else name)
+    return distinct
+
+
+def by_speaker(
+    tiers: Sequence[tuple[str, Tier]], path: PathLike, chosen: str | None = None, unnamed: str = "phone"
+) -> dict[str, Alignment]:
+    names = _distinct([name for name, _ in tiers])
+    advice = f"choose with `convert --tier` among its interval tiers: {some(map(repr, names), 20) or 'none'}"
+    if chosen in names:
+        tiers = [tiers[names.index(chosen)]]
+    elif chosen is not None:
+        count = sum(name == chosen for name, _ in tiers)
+        raise FormatError(path, f"{count or 'no'} tiers are called {chosen!r}; {advice}")
     speakers: dict[str, dict[str, Tier]] = {}
     for name, tier in tiers:
         if match := _TIER_NAME.fullmatch(name[:_MAX_NAME]):
             level = next(level for level in LEVELS if match[level])
             own = speakers.setdefault(match[1] or match[5] or "", {})
             if own.setdefault(level, tier) is not tier:
-                raise FormatError(path, f"two tiers hold the same speaker's {level}s; its interval tiers: {listed}")
+                raise FormatError(path, f"two tiers hold the same speaker's {level}s; {advice}")
     if not speakers and len(tiers) != 1:
-        advice = "call one `phones`, or choose with `convert --tier`"
-        raise FormatError(path, f"cannot tell which tier to take; {advice}. Its interval tiers: {listed}")
-    return {speaker: _alignment(own) for speaker, own in (speakers or {"": {"phone": tiers[0][1]}}).items()}
+        raise FormatError(path, f"cannot tell which tier to take; call one `phones`, or {advice}")
+    return {speaker: _alignment(own) for speaker, own in (speakers or {"": {unnamed: tiers[0][1]}}).items()}
 
 
 def _alignment(tiers: Mapping[str, Tier]) -> Alignment:
@@ -168,14 +190,15 @@ def _confidences(phones: Tier) -> Tier:
 
 
 def _lanes(parts: Sequence[tuple[str, Alignment]]) -> Iterator[tuple[str, list[Alignment]]]:
-    speakers: dict[str, list[tuple[float, list[Alignment]]]] = {}
+    """Speakers keep the order in which `parts` first name them."""
+    speakers: dict[str, list[tuple[float, list[Alignment]]]] = {speaker: [] for speaker, _ in parts}
     for (start, end), speaker, alignment in sorted(((_spoken(a), s, a) for s, a in parts), key=lambda part: part[:2]):
         lanes = speakers.setdefault(speaker, [])
         free = next((i for i, (busy, _) in enumerate(lanes) if busy <= start + _OVERLAP), len(lanes))
         lanes += [(end, [])] * (free == len(lanes))
         lanes[free][1].append(alignment)
         lanes[free] = (end, lanes[free][1])
-    for speaker, lanes in sorted(speakers.items()):
+    for speaker, lanes in speakers.items():
         for index, (_, alignments) in enumerate(lanes):
             yield f"{speaker} ({index + 1})".strip() if index else speaker, alignments
 

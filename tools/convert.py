@@ -7,23 +7,23 @@ from typing import Any
 
 import click
 
-from xlingual.alignment import Alignment
 from xlingual.arrays import Frames
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats import alignments, models
 from xlingual.formats.features import FeatureOutput
 from xlingual.formats.htk.parameters import ParameterFile, read_parameters, write_parameters
+from xlingual.formats.ids import id_of_file
 from xlingual.formats.kaldi.data import read_placements
 from xlingual.formats.kaldi.experiment import SHARD, is_experiment
 from xlingual.formats.kaldi.objects import Holds, Value
 from xlingual.formats.kaldi.tables import is_specifier, read_table, write_table
 from xlingual.formats.lexicon import read_lexicon, write_htk_dictionary, write_kaldi_lexicon
-from xlingual.formats.placement import by_utterance
+from xlingual.formats.placement import by_utterance, durations_of
 from xlingual.formats.reading import PathLike
 from xlingual.formats.recognise import recognise
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, as_corpus
-from xlingual.tools.running import command_line, job
+from xlingual.tools.running import command_line, job, logger
 
 
 @job
@@ -55,20 +55,25 @@ def convert(
         # Ids that lie beside a model are that model's, so `model` is then only for those that are written.
         folder = Path(source).parent if SHARD.fullmatch(Path(source).name) else Path(source)
         own = folder if not is_specifier(source) and is_experiment(folder) else None
+        are_transition_ids = own is not None or kind == "table"
         output = alignments.AlignmentOutput(out, format, level, model or own, recording_times)
+        corpus = as_corpus(data) if data else read_placements(segments) if segments else None
         found = alignments.read_alignments(
-            source, model=None if own else model, symbols=symbols, tier=tier, positions=output.kind == "kaldi"
+            source,
+            model=None if own else model,
+            symbols=symbols,
+            tier=tier,
+            positions=output.kind == "kaldi" or (output.kind == "textgrid" and are_transition_ids),
+            words=level == "word",
+            durations=durations_of(corpus) if corpus else None,
         )
         if not found:
             raise FormatError(source, "holds no alignments")
-        corpus = as_corpus(data) if data else read_placements(segments) if segments else None
         found = by_utterance(found, corpus) if corpus else found
-        output.write(((key, _at_level(alignment, level)) for key, alignment in found.items()), corpus)
+        output.write(found.items(), corpus)
         return f"wrote {len(found)} utterances"
     if kind == "model":
-        read = models.read_model(source, config=config or (), context=False)
-        models.ModelOutput.named(out, format, binary, lang).write(read)
-        return f"wrote a model of {len(read.phones)} phones"
+        return _convert_model(source, config, models.ModelOutput.named(out, format, binary, lang))
     if kind in ("table", "parameters", "script"):
         return _convert_features(source, kind, FeatureOutput(out, compress))
     if kind == "lexicon":
@@ -79,11 +84,19 @@ def convert(
     raise XlingualError(f"{source} is {kind}; models, features, alignments and lexicons can be converted")
 
 
-def _at_level(alignment: Alignment, level: str) -> Alignment:
-    """A file of one level is read as phones, and only the user can say that it holds words."""
-    if level == "word" and alignment.words is None and alignment.states is None:
-        return Alignment(words=alignment.phones)
-    return alignment
+def _convert_model(source: PathLike, config: PathLike | None, output: models.ModelOutput) -> str:
+    model = models.read_model(source, config=config or (), context=False)
+    summary = f"wrote a model of {len(model.phones)} phones"
+    if not models.has_context_folder(source):
+        output.write(model)
+    elif output.format == "htk" and not output.is_file:
+        output.write(models.read_model(source, config=config or ()), monophones=model)
+        summary += ", and its triphones"
+    else:
+        output.write(model)
+        left_out = Path(source, models.CONTEXT_FOLDER)
+        logger.warning("%s holds only the monophones; the triphones of %s are left out", output.path, left_out)
+    return summary
 
 
 def _convert_features(source: PathLike, kind: str, output: FeatureOutput) -> str:
@@ -113,7 +126,7 @@ def _frames(source: PathLike, kind: str) -> Iterator[tuple[str, Frames]]:
     if kind == "table":
         yield from _filled(source, "matrix")
     elif kind == "parameters":
-        yield Path(source).stem, read_parameters(source).frames
+        yield id_of_file(Path(source).stem), read_parameters(source).frames
     else:
         for utterance in as_corpus(source).utterances:
             if not isinstance(file := utterance.signal, ParameterFile):
@@ -136,7 +149,7 @@ def _frames(source: PathLike, kind: str) -> Iterator[tuple[str, Frames]]:
 @click.option("--data", metavar="DIR", help="The corpus: where utterances lie, who speaks, and how many frames.")
 @click.option("--segments", metavar="FILE", help="Where utterances lie in their recordings, without --data.")
 @click.option("--symbols", metavar="FILE", help="The phones.txt or words.txt for a CTM of integers.")
-@click.option("--tier", metavar="NAME", help="The tier to take from TextGrids.")
+@click.option("--tier", metavar="NAME", help="The tier to take from TextGrids; NAME#2 for the second of one name.")
 @options.recording_times
 def command(**arguments: Any) -> object:
     """Convert a model, features or alignments to another format."""

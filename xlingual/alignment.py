@@ -57,14 +57,14 @@ class Tier:
 def frames_of_tiers(tiers: Sequence[Tier], clock: Clock) -> tuple[Ints, Ints]:
     """First frames and end frames (excluded) of the tiers in turn. No frame falls in two stretches of a tier.
 
-    Times that are all whole frames were counted in frames, as HTK and Kaldi write them. Any others are times
-    in the recording, and a frame goes to the stretch that holds its centre.
+    Times that are whole frames far more often than by chance were counted in frames, as HTK and Kaldi write them,
+    and a person has moved the rest. Any others are times in the recording, and a frame goes to the stretch that
+    holds its centre.
     """
     starts, ends = np.concatenate([t.starts for t in tiers]), np.concatenate([t.ends for t in tiers])
     if np.isnan(starts).any() or np.isnan(ends).any():
         raise XlingualError("the labels have no times, and this step needs them")
-    in_frames = starts / clock.shift
-    if np.abs(in_frames - np.rint(in_frames)).max(initial=0) < 0.01:
+    if _were_counted(starts[starts > 0] / clock.shift):
         clock = Clock(clock.shift)
     firsts, stops = clock.frames(starts), clock.frames(ends)
     follows = np.ones(len(firsts) + 1, bool)  # whether a stretch has another before it in its tier
@@ -73,14 +73,26 @@ def frames_of_tiers(tiers: Sequence[Tier], clock: Clock) -> tuple[Ints, Ints]:
     return firsts, np.maximum(firsts, stops)
 
 
+def _were_counted(frames: Floats) -> bool:
+    """Labels in steps of half a frame hit whole ones half the time, and those in milliseconds a tenth of it."""
+    misses = np.abs(frames - np.rint(frames))
+    whole = misses < 0.01
+    chance = 0.5 if (whole | (misses > 0.49)).all() else 0.1
+    return bool(whole.sum() >= (chance + 0.25) * len(frames))
+
+
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    """The tiers of one utterance. `clock` is set when they were made from frames, by a search of ours."""
+    """The tiers of one utterance. `clock` is set when they were made from frames, by a search of ours.
+
+    `from_ids` marks the reading of Kaldi's transition ids, which cover the whole utterance.
+    """
 
     phones: Tier | None = None
     words: Tier | None = None
     states: Tier | None = None
     clock: Clock | None = None
+    from_ids: bool = False
 
     def tier(self, level: str) -> Tier:
         """The tier of level "word", "phone" or "state"."""
@@ -92,7 +104,7 @@ class Alignment:
     def shifted(self, seconds: float) -> "Alignment":
         tiers = (self.phones, self.words, self.states)
         phones, words, states = (None if tier is None else tier.shifted(seconds) for tier in tiers)
-        return Alignment(phones, words, states)
+        return Alignment(phones, words, states, from_ids=self.from_ids)
 
 
 def in_thirds(phones: Tier, clock: Clock) -> Tier:

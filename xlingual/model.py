@@ -14,7 +14,7 @@ import numpy as np
 
 from xlingual.arrays import Floats
 from xlingual.errors import XlingualError
-from xlingual.frontend import FrontEnd
+from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.mixtures import Mixtures
 from xlingual.phones import (
     SHORT_PAUSE,
@@ -52,6 +52,9 @@ class AcousticModel:
     Context comes from `tree`, or from names of the form `l-p+r` among `hmms` and `aliases` (a tied list).
     With `word_positions`, HMM names end in `_B`, `_I`, `_E` or `_S`. `names` keeps the labels that a file
     gave to ("state" | "transitions", index).
+
+    `pause` is the silence between words where the model's files name it, and `renamed` leads from their names
+    of phones to ours. `rivals` are the static features between which those files leave the choice open.
     """
 
     front_end: FrontEnd
@@ -62,6 +65,9 @@ class AcousticModel:
     tree: Tree | None = None
     word_positions: bool = False
     names: Mapping[tuple[str, int], str] = field(default_factory=dict)
+    pause: str | None = None
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    rivals: tuple[Cepstra, ...] = ()
 
     @property
     def state_count(self) -> int:
@@ -129,12 +135,13 @@ class AcousticModel:
 
     @cached_property
     def silence(self) -> str | None:
-        return next((name for name in SILENCE_NAMES if name in self._any_name), None)
+        return next((name for name in (self.pause, *SILENCE_NAMES) if name in self._any_name), None)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
         silences = dict.fromkeys(SILENCE_NAMES, self.silence) if self.silence else {}
-        return silences | {canonical(phone): phone for phone in self.phones}
+        renamed = {old: new for old, new in self.renamed.items() if new in self._any_name}
+        return silences | renamed | {canonical(phone): phone for phone in self.phones}
 
     def spelling(self, phone: str) -> str | None:
         """The model's own name for a phone of a transcript, or None if it has no such phone."""

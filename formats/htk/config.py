@@ -1,10 +1,11 @@
 """HTK's configuration files, as far as they describe features."""
 
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from xlingual.errors import FormatError, XlingualError
@@ -19,6 +20,14 @@ _INCLUDE = re.compile(r'#include\s+"(.+)"')
 _RATES = (8000, 11025, 12000, 16000, 20000, 22050, 24000, 32000, 44100, 48000)
 _BANKS = ("fbank", "melspec")
 _LARGEST = 1e9
+_SIDES = ("LEFT", "RIGHT")
+_OCTAL = re.compile(r"0[0-7]{1,12}")  # HShell reads integers as C does
+# Whose word counts for a setting, the strongest first. HTK ignores it under any other module.
+_READERS = {
+    "STEREOMODE": ("HWAVE", ""),
+    "SOURCERATE": ("HPARM", "", "HWAVE"),
+    "SOURCEFORMAT": ("HPARM", "", "HWAVE"),
+}
 _WINDOWS = ("DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW")
 
 _Options = dict[str, tuple[str, bool | int | float]]  # each setting, with its option of Cepstra and HTK's default
@@ -44,6 +53,7 @@ _ENERGY_OPTIONS: _Options = {
 _UNSUPPORTED = {
     "SIMPLEDIFFS": "F", "DOUBLEFFT": "F", "V1COMPAT": "F", "WARPFREQ": "1", "CEPSCALE": "1",
     "CMEANDIR": "", "VARSCALEDIR": "", "VARSCALEFN": "", "MATTRANFN": "", "FOURTHWINDOW": "", "HIGHDIFF": "F",
+    "CMEANMASK": "", "VARSCALEMASK": "", "SIDEXFORMMASK": "", "USEOLDXFORMCVN": "F",
 }  # fmt: skip
 CODING_KEYS = frozenset(
     {*_OPTIONS, *_PLP_OPTIONS, *_WINDOWS, "TARGETRATE", "WINDOWSIZE", "USEHAMMING", "LOFREQ", "HIFREQ"}
@@ -76,7 +86,8 @@ class Config(dict[str, Setting]):
         if (setting := self.get(key)) is None:
             return default
         if not isinstance(default, bool):
-            number = to_number(setting.text, key, setting.path, setting.line)
+            text = str(int(setting.text, 8)) if _OCTAL.fullmatch(setting.text) else setting.text
+            number = to_number(text, key, setting.path, setting.line)
             if abs(number) > _LARGEST or type(default)(number) != number:
                 raise setting.refuse(f"{setting.text} is not a value that {key} can take")
             return type(default)(number)
@@ -96,6 +107,15 @@ class Config(dict[str, Setting]):
     def windows(self) -> tuple[int, ...]:
         return tuple(self.typed(key, 2) for key in _WINDOWS)
 
+    @property
+    def audio_channel(self) -> int | None:
+        """HTK takes the mean of both channels for any word but LEFT and RIGHT."""
+        if (setting := self.get("STEREOMODE")) is None or setting.value() not in _SIDES:
+            return None
+        if setting.text not in _SIDES:
+            raise setting.refuse(f"HTK would mix both channels; write {setting.value()} in capitals")
+        return _SIDES.index(setting.text)
+
     def cepstra(self, kind: Kind) -> Cepstra | None:
         """None if the file only says how to load stored features: HTK cannot code without TARGETRATE."""
         for key, harmless in _UNSUPPORTED.items():
@@ -107,7 +127,7 @@ class Config(dict[str, Setting]):
         low, high = self.typed("LOFREQ", -1.0), self.typed("HIFREQ", -1.0)
         options = {name: self.typed(key, default) for key, (name, default) in _options(kind).items()}
         with self._blaming_the_file():
-            return Cepstra(
+            cepstra = Cepstra(
                 sample_rate=_sample_rate(period) if period > 0 else None,
                 window=self.typed("WINDOWSIZE", 256000.0) / 1e7,
                 shift=self.typed("TARGETRATE", 0.0) / 1e7,
@@ -115,8 +135,10 @@ class Config(dict[str, Setting]):
                 dither=abs(self.typed("ADDDITHER", 0.0)) / 3**0.5,  # HTK's is uniform
                 low=low if low > 0 else None,
                 high=high if high > 0 else None,
+                audio_channel=self.audio_channel,
                 **options,
             )
+        return _with_period(cepstra, period)
 
     def check_size(self, cepstra: Cepstra) -> None:
         """A model's vectors imply how many statics it takes, which must be what the config makes, if it says."""
@@ -151,16 +173,38 @@ def _sample_rate(period: float) -> float:
     return float(next((rate for rate in _RATES if abs(1e7 / rate - period) < 1), 1e7 / period))
 
 
+def _with_period(cepstra: Cepstra, period: float) -> Cepstra:
+    """HTK counts samples by the period as it was written, so 226.76 shifts by 440 of them where 44.1 kHz gives 441."""
+    if (rate := cepstra.sample_rate) is None:
+        return cepstra
+    written = replace(cepstra, sample_period=period)
+    same = written.in_samples(rate) == cepstra.in_samples(rate) and int(period) == int(1e7 / rate)
+    return cepstra if same else written
+
+
+def _period(cepstra: Cepstra) -> float | None:
+    """Rounded down, since HTK would lose a sample of each window and shift to the least excess."""
+    if cepstra.sample_rate is None:
+        return None
+    return math.floor(1e13 / cepstra.assumed_rate(cepstra.sample_rate) + 1e-3) / 1e6
+
+
 def read_config(paths: Sequence[PathLike]) -> Config:
-    """As with several -C options, later files override earlier ones."""
+    """As with several -C options: later lines override earlier ones, but never one that names its module."""
     config = Config()
+    given: dict[str, dict[str, Setting]] = {}
     for path in paths:
-        config.update(_settings(path, {os.path.realpath(path)}))
+        for module, key, setting in _settings(path, {os.path.realpath(path)}):
+            given.setdefault(key, {})[module] = setting
         config.path = path
+    for key, settings in given.items():
+        if heard := [settings[module] for module in _READERS.get(key, ("HPARM", "")) if module in settings]:
+            config[key] = heard[0]
     return config
 
 
-def _settings(path: PathLike, included: set[str]) -> Iterator[tuple[str, Setting]]:
+def _settings(path: PathLike, included: set[str]) -> Iterator[tuple[str, str, Setting]]:
+    """Each line's module, which may be empty, its name and its value."""
     for number, line in read_lines(path):
         if include := _INCLUDE.match(line):
             other = locate(include[1], path)
@@ -169,8 +213,7 @@ def _settings(path: PathLike, included: set[str]) -> Iterator[tuple[str, Setting
             included.add(real)
             yield from _settings(other, included)
         elif match := _LINE.fullmatch(line):
-            if (match[1] or "HPARM").upper() in ("HPARM", "HWAVE"):
-                yield match[2].upper(), Setting(match[3].strip("\"'"), path, number)
+            yield (match[1] or "").upper(), match[2].upper(), Setting(match[3].strip("\"'"), path, number)
         elif not line.startswith("#"):
             raise FormatError(path, f"expected NAME = value, found {line[:60]!r}", number)
 
@@ -184,7 +227,8 @@ def write_config(path: PathLike, front_end: FrontEnd, extra: Sequence[str] = ())
     if coding and front_end.stated and cepstra.kind in COMPUTABLE:
         values |= {
             "SOURCEFORMAT": "WAV",
-            "SOURCERATE": cepstra.sample_rate and 1e7 / cepstra.sample_rate,
+            "SOURCERATE": _period(cepstra),
+            "STEREOMODE": None if cepstra.audio_channel is None else _SIDES[cepstra.audio_channel],
             "TARGETRATE": cepstra.shift * 1e7,
             "WINDOWSIZE": cepstra.window * 1e7,
             "USEHAMMING": cepstra.taper == "hamming",

@@ -116,6 +116,8 @@ def coding_of(front_end: FrontEnd) -> Coding | None:
     cepstra, stages = front_end.cepstra, front_end.stages
     if cepstra.recipe != "htk" or cepstra.zeroth_first or cepstra.centred or cepstra.kind.upper() not in BASES:
         return None
+    if cepstra.scale != 1 or (cepstra.audio_channel or 0) > 1:
+        return None
     windows = next((stage.windows for stage in stages if isinstance(stage, Deltas)), ())
     if windows and cepstra.c0 and cepstra.energy:  # HParm's ValidConversion refuses this
         return None

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from xlingual.arrays import Floats
 from xlingual.clock import Clock
 from xlingual.errors import FormatError
 from xlingual.formats.htk.names import in_quotes, quoted, split_names
+from xlingual.formats.ids import id_of_file
 from xlingual.formats.reading import PathLike, locate, read_lines
 from xlingual.formats.writing import file_name, write_lines
 from xlingual.phones import SILENCE, is_silence
@@ -91,7 +91,7 @@ def read_mlf(path: PathLike) -> dict[str, Alignment]:
         if (key := entry.utterance) is not None and entries.setdefault(key, entry).pattern != entry.pattern:
             problem = f"{entries[key].pattern} and {entry.pattern} would both be the utterance {key}"
             raise FormatError(path, problem, entry.line)
-    return {_id_of(key): entry.labels for key, entry in entries.items() if entry.labels}
+    return {id_of_file(key): entry.labels for key, entry in entries.items() if entry.labels}
 
 
 def read_label_file(path: PathLike) -> Alignment:
@@ -195,12 +195,8 @@ def write_mlf(path: PathLike, alignments: Iterable[tuple[str, Alignment]], level
 
 def _pattern(key: str) -> str:
     """An id that would be read as a path or a wildcard is spelled as its feature file is."""
-    return in_quotes(f"*/{file_name(key) if _SPECIAL.search(key) else key}.lab")
-
-
-def _id_of(stem: str) -> str:
-    key = unquote(stem)
-    return key if _SPECIAL.search(key) and file_name(key) == stem else stem
+    is_misread = _SPECIAL.search(key) or id_of_file(key) != key
+    return in_quotes(f"*/{file_name(key) if is_misread else key}.lab")
 
 
 def label_lines(alignment: Alignment, level: str) -> list[str]:

@@ -162,7 +162,7 @@ class ParameterFile:
             raise UtteranceError(str(error)) from None
         if self.end is not None and self.end > len(stored.frames):
             raise UtteranceError(f"{self.path} has {len(stored.frames)} frames, and no frame {self.end - 1}")
-        if front_end.stated and abs(stored.shift / front_end.cepstra.shift - 1) > 0.02:
+        if abs(stored.shift / front_end.cepstra.shift - 1) > 0.02:
             raise UtteranceError(f"{self.path} has a frame every {stored.shift * 1000:g} ms; wanted: {front_end}")
         if (found := _convert(stored.frames[self.first : self.end], stored.kind, front_end)) is None:
             raise UtteranceError(f"{self.path} holds {stored.frames.shape[1]} {stored.kind}; wanted: {front_end}")

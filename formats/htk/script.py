@@ -11,6 +11,7 @@ from xlingual.formats.audio import SUFFIXES, Recording
 from xlingual.formats.htk.label_search import LabelSearch
 from xlingual.formats.htk.labels import read_label_file
 from xlingual.formats.htk.parameters import ParameterFile, peek_header
+from xlingual.formats.ids import id_of_file
 from xlingual.formats.reading import PathLike, first_bytes, locate, read_lines
 
 _LINE = re.compile(r"(?:([^=\[\]]+)=)?(.+?)(?:\[(\d{1,12}),\s*(\d{1,12})\])?")
@@ -25,12 +26,15 @@ def read_script(path: PathLike, label_files: Sequence[PathLike] = (), words: boo
     utterances: dict[str, Utterance] = {}
     for number, line in read_lines(path):
         name, file, signal = _parse_line(line, path, number)
-        key = PurePosixPath(name.replace("\\", "/")).stem
+        logical = PurePosixPath(name.replace("\\", "/"))
+        key = id_of_file(logical.stem)
         if key in utterances:
             if utterances[key].signal == signal:
                 continue
             raise FormatError(path, f"two different files would both be the utterance {key}", number)
         labels = search.find(name)
+        if labels is None and key != logical.stem:  # an MLF spells out what a file's name cannot hold
+            labels = search.find(f"{logical.parent}/{key}.lab")
         if not label_files and os.path.lexists(beside := file.parent / f"{file.stem}.lab"):
             labels = read_label_file(beside)
         tier = None if labels is None else labels.words if words and labels.words else labels.phones

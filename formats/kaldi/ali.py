@@ -1,6 +1,8 @@
 """Kaldi's alignments: a transition id for each frame, which means something only with its own model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby, pairwise
 
@@ -10,8 +12,8 @@ from xlingual.alignment import Alignment, Tier
 from xlingual.arrays import Ints
 from xlingual.clock import Clock
 from xlingual.errors import FormatError, UtteranceError
+from xlingual.formats.kaldi.lang import has_positions
 from xlingual.formats.kaldi.mdl import Transitions
-from xlingual.formats.kaldi.tables import read_table
 from xlingual.formats.kaldi.topology import Shape
 from xlingual.formats.reading import PathLike
 from xlingual.model import AcousticModel
@@ -21,20 +23,19 @@ _SLACK = 3  # frames by which labels may miss the end of the features
 
 
 def read_ali(
-    specifier: PathLike, transitions: Transitions, names: Mapping[int, str], shift: float
+    entries: Iterable[tuple[PathLike, str, Ints]], transitions: Transitions, names: Mapping[int, str], shift: float
 ) -> Iterator[tuple[str, Alignment]]:
-    """Phones and states, at whole frames as in Kaldi's own CTMs."""
+    """Phones and states, at whole frames as in Kaldi's own CTMs. An entry is a table, a key and its ids."""
     labels = np.array([names[phone] for phone in transitions.rows[:, 0].tolist()], object)
-    for key, ids in read_table(specifier, "integers"):
-        if not len(ids):
-            continue
+    for specifier, key, ids in entries:
         if (cuts := _cut(ids.astype(np.int64) - 1, transitions)) is None:
             raise FormatError(specifier, f"the transition ids of {key} are not those of this model")
         rows, visits, phones = cuts
         state_times, phone_times = (np.append(firsts, len(ids)) * shift for firsts in (visits, phones))
         numbers = transitions.rows[rows[visits], 1] + 1
         states = Tier(labels[rows[visits]].tolist(), state_times[:-1], state_times[1:], numbers=numbers)
-        yield key, Alignment(Tier(labels[rows[phones]].tolist(), phone_times[:-1], phone_times[1:]), None, states)
+        tier = Tier(labels[rows[phones]].tolist(), phone_times[:-1], phone_times[1:])
+        yield key, Alignment(tier, None, states, from_ids=True)
 
 
 def _cut(ids: Ints, transitions: Transitions) -> tuple[Ints, Ints, Ints] | None:
@@ -62,6 +63,7 @@ class IdWriter:
 
     def __init__(self, model: AcousticModel, transitions: Transitions, names: Mapping[int, str]):
         self.model, self.topology = model, transitions.topology
+        self.guessed = 0  # utterances whose word positions nothing gave
         self.phones = {name: phone for phone, name in names.items()}
         rows = map(tuple, transitions.rows[:, :3].tolist())
         self.ids = {
@@ -89,11 +91,12 @@ class IdWriter:
         return np.array(ids)
 
     def _phones(self, alignment: Alignment, clock: Clock, frames: int | None) -> tuple[list[str], Ints]:
+        alignment = _without_tail(alignment, self.model.front_end.cepstra.window)
         tier, names, edges, reached = alignment.tier("phone"), [], [], 0
         firsts, ends = (times.tolist() for times in tier.frames(clock))
-        for label, position, first, end in zip(tier.labels, _positions(alignment), firsts, ends, strict=True):
+        for label, position, first, end in zip(tier.labels, self._positions(alignment), firsts, ends, strict=True):
             if first > reached + 1:  # a single frame is only rounding
-                names.append(self._name(SHORT_PAUSE, ""))
+                names.append(self._name(self.model.silence or SHORT_PAUSE, ""))
                 edges.append(reached)
             if end > first or not is_silence(label):
                 names.append(self._name(label, position))
@@ -103,12 +106,29 @@ class IdWriter:
         if not names or reached > frames + _SLACK:
             raise UtteranceError(f"its labels cover {reached} frames, and its features have {frames}")
         if reached < frames - _SLACK:
-            names.append(self._name(SHORT_PAUSE, ""))
+            names.append(self._name(self.model.silence or SHORT_PAUSE, ""))
             edges.append(reached)
         return names, np.array([0, *edges[1:], frames])
 
+    def _positions(self, alignment: Alignment) -> list[str]:
+        """Where each phone stands in its word: by the words, or else by the labels of the states."""
+        phones = alignment.tier("phone")
+        if not self.model.word_positions or has_positions(phones.labels):
+            return [""] * len(phones)
+        if alignment.words:
+            return _positions_in(phones, _holders(phones, alignment.words))
+        if alignment.states and has_positions(alignment.states.labels):
+            return _positions_of_states(phones, alignment.states)
+        if alignment.clock:  # our aligner had a transcript of phones, and took each for a word
+            return _positions_in(phones, np.full(len(phones), -1))
+        self.guessed += 1
+        silent = np.array([is_silence(label) for label in phones.labels], bool)
+        return _positions_in(phones, np.where(silent, -1, np.cumsum(silent)))
+
     def _name(self, label: str, position: str) -> str:
-        forms = [label, without_position(label), split_context(label)[1]]
+        plain = without_position(label)
+        position = position or label[len(plain) + 1 :]
+        forms = [label, plain, split_context(label)[1]]
         if is_silence(label):
             forms.append(SILENCE)
         elif label == SPOKEN_NOISE:
@@ -119,14 +139,44 @@ class IdWriter:
         return name
 
 
-def _positions(alignment: Alignment) -> list[str]:
-    """Where each phone stands in its word. Without words, a phone of speech is a word of its own."""
-    phones, words = alignment.tier("phone"), alignment.words
-    owners = np.full(len(phones), -1)
-    if words:
-        middles = (phones.starts + phones.ends) / 2
-        owners = np.searchsorted(words.starts, middles, side="right") - 1
-        owners[middles > words.ends[owners]] = -1
+def _without_tail(alignment: Alignment, window: float) -> Alignment:
+    """A TextGrid lasts as long as its sound. The blank that fills the rest of the last window is no phone."""
+    phones, states = alignment.tier("phone"), alignment.states
+    if alignment.clock or len(phones) < 2 or not is_silence(phones.labels[-1]):
+        return alignment
+    has_states = states and states.ends[-1] > phones.starts[-1] + 1e-4
+    if has_states or phones.ends[-1] - phones.starts[-1] > window + 1e-4:
+        return alignment
+    return replace(alignment, phones=phones.select(np.arange(len(phones) - 1)))
+
+
+def _holders(phones: Tier, tier: Tier) -> Ints:
+    """The row of `tier` that holds the middle of each phone, or -1."""
+    middles = (phones.starts + phones.ends) / 2
+    rows = np.searchsorted(tier.starts, middles, side="right") - 1
+    return np.where(middles > tier.ends[rows], -1, rows)
+
+
+def _positions_of_states(phones: Tier, states: Tier) -> list[str]:
+    """A phone takes the position of its own states, which stay behind when a person moves its boundaries."""
+    firsts = np.searchsorted(states.ends, phones.starts + 1e-4).tolist()
+    ends = np.searchsorted(states.starts, phones.ends - 1e-4).tolist()
+    positions = []
+    for label, first, end in zip(phones.labels, firsts, ends, strict=True):
+        shares = Counter[str]()
+        for name in states.labels[first:end]:
+            shares[name] += 1 + len(states) * (without_position(name) == label)
+        name = max(shares, key=shares.__getitem__, default="")
+        plain = without_position(name)
+        if is_silence(plain) == is_silence(label):
+            positions.append(name[len(plain) + 1 :])
+        else:
+            positions.append("" if is_silence(label) else "S")
+    return positions
+
+
+def _positions_in(phones: Tier, owners: Ints) -> list[str]:
+    """From the word of each phone. A phone of speech that is in none, -1, is a word of its own."""
     joined = (owners[1:] == owners[:-1]) & (owners[1:] >= 0)
     codes = (2 * np.append(False, joined) + np.append(joined, False)).tolist()
     return [

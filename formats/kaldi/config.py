@@ -9,36 +9,41 @@ import numpy as np
 
 from xlingual.arrays import Floats
 from xlingual.errors import FormatError, XlingualError
+from xlingual.formats.kaldi.recipe import feature_confs
+from xlingual.formats.kaldi.timing import USUAL_SHIFT, number_in
 from xlingual.formats.reading import PathLike, read_lines, to_number
 from xlingual.frontend import Cepstra, Deltas, Drop, FrontEnd, Normalise, Splice, Stage, Transform
 
-MFCC_CONF = Path("conf", "mfcc.conf")
 STOCK_STAGES = (Normalise("speaker"), Deltas(pad_once=True))
 _TAPERS = ("povey", "hamming", "hanning", "rectangular")
 _DEFAULTS: dict[str, Any] = {
     "use-energy": True, "sample-frequency": 16000.0, "frame-length": 25.0, "frame-shift": 10.0, "snip-edges": True,
     "window-type": "povey", "preemphasis-coefficient": 0.97, "remove-dc-offset": True, "dither": 1.0,
     "num-mel-bins": 23, "low-freq": 20.0, "high-freq": 0.0, "num-ceps": 13, "cepstral-lifter": 22.0,
-    "energy-floor": 0.0, "raw-energy": True, "htk-compat": False,
+    "energy-floor": 0.0, "raw-energy": True, "htk-compat": False, "channel": -1,
 }  # fmt: skip
+_PLP_DEFAULTS = {"lpc-order": 12, "compress-factor": 0.33333, "cepstral-scale": 1.0}
 _FBANK_DEFAULTS = {"use-energy": False, "use-log-fbank": True, "use-power": True}
 # Options that we take only at the value that changes nothing, and those that never change the numbers.
 _FIXED = {"round-to-power-of-two": True, "vtln-warp": 1.0, "subtract-mean": False, "vtln-map": ""}
 _HARMLESS = {
-    "allow-downsample", "allow-upsample", "vtln-low", "vtln-high", "blackman-coeff", "debug-mel", "channel",
+    "allow-downsample", "allow-upsample", "vtln-low", "vtln-high", "blackman-coeff", "debug-mel",
     "max-feature-vectors", "min-duration", "output-format", "verbose", "print-args", "write-utt2dur",
 }  # fmt: skip
 
 
-def read_options(paths: Sequence[PathLike], defaults: dict[str, Any], ignored: Sequence[str] = ()) -> dict[str, Any]:
-    """`defaults`, overridden by each file's `--name=value` and typed like them."""
+def read_options(
+    paths: Sequence[PathLike], defaults: dict[str, Any], ignored: Sequence[str] | None = ()
+) -> dict[str, Any]:
+    """`defaults`, overridden by each file's `--name=value` and typed like them. `ignored` is None for all others."""
     options = dict(defaults)
     for path in paths:
         for number, line in read_lines(path):
             for word in line.partition("#")[0].split():
                 name, _, text = word.removeprefix("--").partition("=")
                 name = name.replace("_", "-").lower()
-                if not word.startswith("--") or (name not in defaults and name not in ignored):
+                is_known = word.startswith("--") and (name in defaults or name in (ignored or ()))
+                if ignored is not None and not is_known:
                     raise FormatError(
                         path, f"expected an option such as --{next(iter(defaults))}, found {word[:40]!r}", number
                     )
@@ -53,7 +58,10 @@ def _typed(text: str, default: object, name: str, path: PathLike, line: int) -> 
             raise FormatError(path, f"expected true or false for --{name}, found {text[:40]!r}", line)
         return text.lower() in ("", "true", "t", "1")
     if isinstance(default, int | float):
-        return type(default)(to_number(text, f"--{name}", path, line))
+        number = to_number(text, f"--{name}", path, line)
+        if type(default)(number) != number:
+            raise FormatError(path, f"expected a whole number for --{name}, found {text[:40]!r}", line)
+        return type(default)(number)
     return text
 
 
@@ -65,18 +73,57 @@ def is_kaldi_config(path: PathLike) -> bool:
 
 
 def find_mfcc_conf(folder: PathLike) -> Path | None:
-    """The folder's own `conf/mfcc.conf`, or that of the recipe which it lies in."""
-    path = Path(folder).absolute()
-    places = [*(path, *path.parents[:3]), *path.resolve().parents[:3]]
-    return next((place / MFCC_CONF for place in places if (place / MFCC_CONF).is_file()), None)
+    """The likeliest option file of a folder's features, which may be PLP or filterbanks too."""
+    return next(iter(feature_confs(folder)), None)
+
+
+def described_cepstra(folder: PathLike, width: int, sample_rate: float | None = None) -> dict[Cepstra, Path]:
+    """What the option files around a folder can make of this width, likeliest first.
+
+    A file that cannot be read is an error only if no other fits.
+    """
+    found: dict[Cepstra, Path] = {}
+    errors = []
+    for conf in feature_confs(folder):
+        try:
+            cepstra = read_cepstra([conf], sample_rate)
+        except FormatError as error:
+            errors.append(error)
+            continue
+        if cepstra.dimension == width:
+            found.setdefault(cepstra, conf)
+    if errors and not found:
+        raise errors[0]
+    return found
+
+
+def described_shift(folder: Path) -> float:
+    """Seconds between the frames of a data or experiment folder, as its files have it."""
+    shift = USUAL_SHIFT
+    if conf := find_mfcc_conf(folder):
+        # The other options may be of features that we cannot compute.
+        options = {"frame-shift": 10.0, "sample-frequency": 16000.0}
+        milliseconds, rate = read_options([conf], options, ignored=None).values()
+        if rate * milliseconds >= 1000:
+            shift = int(rate * milliseconds / 1000 + 1e-6) / rate
+    noted = number_in(folder / "frame_shift", shift)
+    return shift if abs(noted - shift) < 0.001 else noted  # the scripts note whole milliseconds
+
+
+def _own_defaults(paths: Sequence[PathLike]) -> dict[str, Any]:
+    """The options that only this file's program has. Its name tells the program, or else its use of them."""
+    name = Path(paths[-1]).name.lower()
+    if "pitch" in name:
+        raise FormatError(paths[-1], "Kaldi's pitch features cannot be computed; give them in feats.scp")
+    if "plp" in name or "fbank" in name:
+        return _PLP_DEFAULTS if "plp" in name else _FBANK_DEFAULTS
+    given = read_options(paths, dict.fromkeys(_PLP_DEFAULTS, ""), ignored=None)
+    return _PLP_DEFAULTS if any(given.values()) and "mfcc" not in name else {}
 
 
 def read_cepstra(paths: Sequence[PathLike], sample_rate: float | None = None) -> Cepstra:
-    """The options of compute-mfcc-feats, or of compute-fbank-feats if the file's name says fbank."""
-    name = Path(paths[-1]).name.lower()
-    if "plp" in name or "pitch" in name:
-        raise FormatError(paths[-1], "Kaldi's PLP and pitch features cannot be computed; give them in feats.scp")
-    options = read_options(paths, _DEFAULTS | _FIXED | (_FBANK_DEFAULTS if "fbank" in name else {}), [*_HARMLESS])
+    """The options of compute-mfcc-feats, or of compute-plp-feats or compute-fbank-feats if the file's name says so."""
+    options = read_options(paths, _DEFAULTS | _FIXED | _own_defaults(paths), [*_HARMLESS])
     try:
         if changed := [key for key, value in _FIXED.items() if options[key] != value]:
             raise XlingualError(f"--{changed[0]} is not supported")
@@ -94,11 +141,14 @@ def kaldi_cepstra(given: dict[str, Any]) -> Cepstra:
     if not rate or not -rate / 2 < high <= rate / 2:
         raise XlingualError(f"an upper band edge of {high:g} Hz does not fit a sample rate of {rate:g} Hz")
     banks = "use-log-fbank" in options
-    if not banks and options["num-ceps"] > options["num-mel-bins"]:
+    plp = "lpc-order" in options
+    if plp and options["num-ceps"] > options["lpc-order"] + 1:
+        raise XlingualError(f"an LPC order of {options['lpc-order']} cannot give {options['num-ceps']} cepstra")
+    if not (banks or plp) and options["num-ceps"] > options["num-mel-bins"]:
         raise XlingualError(f"{options['num-mel-bins']} mel bins cannot give {options['num-ceps']} cepstra")
     if (lifter := options["cepstral-lifter"]) and not 1 <= lifter <= 1000:
         raise XlingualError(f"the lifter must be 0, or from 1 to 1000, not {lifter:g}")
-    return Cepstra(
+    cepstra = Cepstra(
         kind="mfcc" if not banks else "fbank" if options["use-log-fbank"] else "melspec",
         recipe="kaldi",
         sample_rate=rate,
@@ -120,6 +170,16 @@ def kaldi_cepstra(given: dict[str, Any]) -> Cepstra:
         energy=energy,
         raw_energy=options["raw-energy"],
         energy_floor=options["energy-floor"],
+        audio_channel=None if options["channel"] == -1 else options["channel"],
+    )
+    if not plp:
+        return cepstra
+    return replace(
+        cepstra,
+        kind="plp",
+        lpc_order=options["lpc-order"],
+        compression=options["compress-factor"],
+        scale=options["cepstral-scale"],
     )
 
 
@@ -135,7 +195,7 @@ def stored_cepstra(width: int, shift: float = 0.01) -> Cepstra:
 
 def alike(first: Cepstra, second: Cepstra) -> bool:
     """Whether a model of one takes the other."""
-    return replace(first, dither=second.dither) == second
+    return replace(first, dither=second.dither, audio_channel=second.audio_channel) == second
 
 
 def with_stock_stages(front_end: FrontEnd) -> FrontEnd:
@@ -146,7 +206,7 @@ def with_stock_stages(front_end: FrontEnd) -> FrontEnd:
 
 
 def mfcc_options(cepstra: Cepstra) -> dict[str, Any] | None:
-    """The options under which compute-mfcc-feats gives these features, if there are any."""
+    """The options under which compute-mfcc-feats or compute-plp-feats gives these features, if there are any."""
     options = {
         "use-energy": cepstra.energy,
         "sample-frequency": cepstra.sample_rate or 16000.0,
@@ -165,15 +225,22 @@ def mfcc_options(cepstra: Cepstra) -> dict[str, Any] | None:
         "energy-floor": cepstra.energy_floor,
         "raw-energy": cepstra.raw_energy,
         "htk-compat": not cepstra.zeroth_first,
+        "channel": -1 if cepstra.audio_channel is None else cepstra.audio_channel,
     }
-    if cepstra.recipe != "kaldi" or cepstra.kind != "mfcc" or cepstra.count >= cepstra.channels:
+    if cepstra.kind == "plp":
+        options["lpc-order"] = cepstra.lpc_order
+        options["compress-factor"] = cepstra.compression
+        options["cepstral-scale"] = cepstra.scale
+    most = {"mfcc": cepstra.channels - 1, "plp": cepstra.lpc_order}.get(cepstra.kind, 0)
+    if cepstra.recipe != "kaldi" or cepstra.count > most:
         return None
     same = replace(kaldi_cepstra(options), window=cepstra.window, shift=cepstra.shift, low=cepstra.low) == cepstra
     return options if same else None
 
 
-def mfcc_conf_lines(options: dict[str, Any]) -> list[str]:
-    shown = {k: v for k, v in options.items() if v != _DEFAULTS[k] or k in ("use-energy", "sample-frequency")}
+def conf_lines(options: dict[str, Any]) -> list[str]:
+    defaults = _DEFAULTS | _PLP_DEFAULTS
+    shown = {k: v for k, v in options.items() if v != defaults[k] or k in ("use-energy", "sample-frequency")}
     return [option_text(name, value) for name, value in (shown | {"allow-downsample": True}).items()]
 
 

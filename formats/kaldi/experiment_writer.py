@@ -17,11 +17,10 @@ from xlingual.errors import FormatError, UtteranceError, XlingualError
 from xlingual.formats.front_end import FILE_NAME, write_front_end
 from xlingual.formats.kaldi.ali import IdWriter
 from xlingual.formats.kaldi.config import (
-    MFCC_CONF,
     Pipeline,
     alike,
+    conf_lines,
     find_mfcc_conf,
-    mfcc_conf_lines,
     mfcc_options,
     pipeline_files,
     pipeline_of,
@@ -29,11 +28,12 @@ from xlingual.formats.kaldi.config import (
 )
 from xlingual.formats.kaldi.experiment import model_of, read_system, unadapted_file
 from xlingual.formats.kaldi.fitting import to_system
-from xlingual.formats.kaldi.lang import Lang, phone_names, symbol_lines
+from xlingual.formats.kaldi.lang import PAUSE_FILE, Lang, phone_names, symbol_lines, with_pause_named
 from xlingual.formats.kaldi.mdl import encode_mdl
 from xlingual.formats.kaldi.objects import encode
 from xlingual.formats.kaldi.system import System, to_model
 from xlingual.formats.kaldi.tables import write_table
+from xlingual.formats.kaldi.timing import USUAL_SHIFT
 from xlingual.formats.kaldi.topology import topology_lines
 from xlingual.formats.kaldi.tree import encode_tree
 from xlingual.formats.lexicon import write_kaldi_lexicon
@@ -42,9 +42,9 @@ from xlingual.formats.writing import new_folder, write_lines
 from xlingual.frontend import FrontEnd
 from xlingual.lexicon import UNKNOWN, Lexicon, Pronunciation
 from xlingual.model import AcousticModel
-from xlingual.phones import SHORT_PAUSE, SPOKEN_NOISE, is_speech
+from xlingual.phones import SHORT_PAUSE, SILENCE, SPOKEN_NOISE, is_speech
 
-_COPIED = ("tree", "final.mat", "full.mat", "cmvn_opts", "splice_opts", "delta_opts", FILE_NAME, str(MFCC_CONF))
+_COPIED = ("tree", "final.mat", "full.mat", "cmvn_opts", "splice_opts", "delta_opts", FILE_NAME)
 _FOREIGN = (
     "Kaldi cannot compute this model's features, so the folder applies nothing to feats.scp. In a copy of the data, "
     "make that with `xlingual features --model THIS_FOLDER --data DATA --out ark,scp:COPY/feats.ark,COPY/feats.scp`"
@@ -78,9 +78,8 @@ def check_recipe(lang: PathLike, front_end: FrontEnd) -> None:
         with suppress(FormatError):
             if alike(read_cepstra([conf]), front_end.cepstra):
                 return
-        logger.warning(
-            "the model does not fit the MFCCs of %s; make feats.scp with the model's own %s", conf, MFCC_CONF
-        )
+        own = f"conf/{front_end.cepstra.kind}.conf"
+        logger.warning("the model does not fit the features of %s; make feats.scp with the model's own %s", conf, own)
 
 
 def write_kaldi_alignments(
@@ -88,7 +87,8 @@ def write_kaldi_alignments(
 ) -> None:
     """The transition ids of the system in `source`: a table, or a folder as steps/align_si.sh leaves it."""
     system = read_system(source)
-    pairs = _ids_of(alignments, system, model_of(system, source), corpus)
+    model = model_of(system, source)
+    pairs = _ids_of(alignments, system, model, corpus)
     if not as_folder:
         write_table(out, pairs)
         return
@@ -96,16 +96,32 @@ def write_kaldi_alignments(
         home = source if source.is_dir() else source.parent
         for name, file in ({name: home / name for name in _COPIED} | {"final.mdl": unadapted_file(source)}).items():
             if file.is_file():
-                (folder / name).parent.mkdir(exist_ok=True)
                 shutil.copyfile(note_input(file), folder / name)
-        write_lines(folder / "phones.txt", symbol_lines(system.symbols))
+        _write_symbols(folder, system)
+        if not (folder / FILE_NAME).is_file():
+            _write_statics(folder, model.front_end)
         _write_shard(folder, system, pairs)
 
 
 def _write_system(folder: Path, system: System) -> None:
     (folder / "final.mdl").write_bytes(encode_mdl(system.transitions, system.mixtures))
     (folder / "tree").write_bytes(encode_tree(system.tree))
+    _write_symbols(folder, system)
+
+
+def _write_symbols(folder: Path, system: System) -> None:
     write_lines(folder / "phones.txt", symbol_lines(system.symbols))
+    if system.pause and system.pause != SILENCE:
+        write_lines(folder / PAUSE_FILE, [system.pause])
+
+
+def _write_statics(folder: Path, front_end: FrontEnd) -> None:
+    """The options of `feats.scp`, or else as much as the times of alignments need."""
+    cepstra = front_end.cepstra
+    if front_end.stated and (options := mfcc_options(cepstra)):
+        write_lines(folder / "conf" / f"{cepstra.kind}.conf", conf_lines(options))
+    elif cepstra.shift != USUAL_SHIFT:
+        write_lines(folder / "frame_shift", [f"{cepstra.shift:g}"])
 
 
 def _write_pipeline(folder: Path, front_end: FrontEnd) -> None:
@@ -116,8 +132,8 @@ def _write_pipeline(folder: Path, front_end: FrontEnd) -> None:
         write_lines(folder / "README", [_FOREIGN])
         write_front_end(folder, front_end)
         pipeline = Pipeline(None)
-    elif options and front_end.stated:
-        write_lines(folder / MFCC_CONF, mfcc_conf_lines(options))
+    else:
+        _write_statics(folder, front_end)
     if pipeline.normalise and pipeline.normalise.per == "utterance":
         logger.warning("the model removes each utterance's mean; in Kaldi, let utt2spk make each its own speaker")
     for name, text in pipeline_files(pipeline).items():
@@ -147,7 +163,7 @@ def _ids_of(
     alignments: Iterable[tuple[str, Alignment]], system: System, model: AcousticModel, corpus: Corpus | None = None
 ) -> Iterator[tuple[str, Ints]]:
     """Kaldi needs exactly an id for each frame of the features, which only `corpus` can tell for others' labels."""
-    names = phone_names(system.symbols, system.transitions.topology, "phones.txt")
+    names = with_pause_named(phone_names(system.symbols, system.transitions.topology, "phones.txt"), system.pause)
     convert, problem, done = IdWriter(model, system.transitions, names), "there are none", Counter[bool]()
     signals = {utterance.id: utterance.signal for utterance in corpus.utterances} if corpus else {}
     for key, alignment in alignments:
@@ -160,6 +176,9 @@ def _ids_of(
             done[False] += 1
     if not done[True]:
         raise XlingualError(f"no alignment could be written: {problem}")
+    if convert.guessed:
+        problem = "%d utterances have no words, so the speech between two pauses takes the word positions of one"
+        logger.warning(problem, convert.guessed)
     if done[False]:
         logger.warning("%d of %d utterances were left out", done[False], done.total())
 

@@ -64,6 +64,7 @@ def to_system(model: AcousticModel, lang: Lang | None = None) -> System:
         Transitions(lang.topology, np.array(rows), np.concatenate(logs)),
         ContextTree(1 + 2 * centre, centre, Lookup(centre, by_phone)),
         model.mixtures.blend(np.arange(len(used)), np.array(used)[:, 1], np.ones(len(used))),
+        lang.pause,
     )
 
 
@@ -89,7 +90,8 @@ def _own_lang(model: AcousticModel) -> Lang:
         logger.warning("Kaldi enters a phone only at its first state; other entry arcs are dropped from %s", some(odd))
     if SHORT_PAUSE in model.hmms and SHORT_PAUSE not in names:
         logger.info("%s is left out: Kaldi has no tee models, and makes silence optional in its lexicon", SHORT_PAUSE)
-    return Lang(dict(enumerate(["<eps>", *names])), dict(enumerate(map(_shape, matrices), 1)))
+    topology = dict(enumerate(map(_shape, matrices), 1))
+    return Lang(dict(enumerate(["<eps>", *names])), topology, pause=model.silence)
 
 
 def _shape(matrix: Floats) -> Shape:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlingual.errors import FormatError, some
+from xlingual.formats.kaldi.recipe import places_around
 from xlingual.formats.kaldi.stream import Reader
 from xlingual.formats.kaldi.topology import Topology, is_chain, read_topology
 from xlingual.formats.reading import PathLike, note_input, read_lines
-from xlingual.phones import is_speech, without_position
+from xlingual.phones import SILENCE_NAMES, is_speech, without_position
 
+PAUSE_FILE = Path("phones", "optional_silence.txt")
 Symbols = Mapping[int, str]
 _ID = re.compile(r"[0-9]{1,9}")
 _NOT_A_PHONE = re.compile(r"<eps>|#[0-9]+|#nonterm.*")
@@ -65,6 +67,32 @@ def plain_names(names: Mapping[int, str]) -> Mapping[int, str]:
     return {id_: without_position(name) for id_, name in names.items()} if has_positions(names.values()) else names
 
 
+def find_pause(folder: Path, symbols: Symbols) -> str | None:
+    """The optional silence of a system: by its own folder, its graphs, or a lang folder with the same phones."""
+    langs = (lang for place in places_around(folder) for lang in sorted(place.glob("data/lang*")))
+    phones = set(filter(is_phone, symbols.values()))
+    for place in (folder, *sorted(folder.glob("graph*")), *langs):
+        pause = next(iter(_listed(place / PAUSE_FILE)), None)
+        table = place / "phones.txt"
+        if pause in phones and (not table.is_file() or phones <= set(read_symbols(table).values())):
+            return pause
+    return None
+
+
+def pause_name(names: Iterable[str], pause: str) -> str:
+    """Our name for the optional silence. To the rest of xlingual `sp` is HTK's tee model, and other names speech."""
+    taken = set(names)
+    return pause if pause in SILENCE_NAMES else next((name for name in SILENCE_NAMES if name not in taken), pause)
+
+
+def with_pause_named(names: Mapping[int, str], pause: str | None) -> Mapping[int, str]:
+    """The names, with the optional silence and its word positions under `pause_name`."""
+    if pause is None:
+        return names
+    ours = pause_name(names.values(), pause)
+    return {id_: ours + name[len(pause) :] if without_position(name) == pause else name for id_, name in names.items()}
+
+
 def read_lang(folder: PathLike) -> Lang:
     folder = note_input(folder)
     if not (folder / "topo").is_file():
@@ -73,7 +101,7 @@ def read_lang(folder: PathLike) -> Lang:
     phone_names(symbols, topology, folder / "phones.txt")
     if is_chain(topology):
         raise FormatError(folder / "topo", "is a chain model's topology; give the lang folder of the GMM systems")
-    pauses = _listed(folder / "phones" / "optional_silence.txt")
+    pauses = _listed(folder / PAUSE_FILE)
     return Lang(symbols, topology, frozenset(_listed(folder / "phones" / "silence.txt")), next(iter(pauses), None))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from xlingual.arrays import Floats, tally
 from xlingual.errors import FormatError
-from xlingual.formats.kaldi.lang import Symbols, has_positions, phone_names
+from xlingual.formats.kaldi.lang import Symbols, has_positions, pause_name, phone_names, with_pause_named
 from xlingual.formats.kaldi.mdl import Transitions
 from xlingual.formats.kaldi.topology import is_chain
 from xlingual.formats.kaldi.tree import MAX_DEPTH, PDF_CLASS, ContextTree, EventMap, Lookup, Split
@@ -29,12 +29,15 @@ class System(NamedTuple):
     transitions: Transitions
     tree: ContextTree
     mixtures: Mixtures
+    pause: str | None = None  # the optional silence, among `symbols`
 
 
 def to_model(system: System, front_end: FrontEnd, path: PathLike) -> AcousticModel:
     """A state of the model is a pdf, under the same number."""
     topology = system.transitions.topology
     names = phone_names(system.symbols, topology, f"{path}/phones.txt")
+    renamed = {system.pause: pause_name(names.values(), system.pause)} if system.pause else {}
+    names = dict(with_pause_named(names, system.pause))
     if is_chain(topology):
         raise FormatError(path, "a chain model's self-loops have pdfs of their own; only its alignments can be used")
     if system.tree.centre > 1 or system.tree.width - system.tree.centre > 2:
@@ -62,7 +65,16 @@ def to_model(system: System, front_end: FrontEnd, path: PathLike) -> AcousticMod
         hmms[name] = Hmm(tuple(descend(root, None, None) for root in roots[name]), len(matrices))
         matrices.append(matrix)
     tree = Tree(roots, leaving) if any(isinstance(root, Question) for own in roots.values() for root in own) else None
-    return AcousticModel(front_end, (system.mixtures,), tuple(matrices), hmms, tree=tree, word_positions=positions)
+    return AcousticModel(
+        front_end,
+        (system.mixtures,),
+        tuple(matrices),
+        hmms,
+        tree=tree,
+        word_positions=positions,
+        pause=renamed.get(system.pause or ""),
+        renamed=renamed,
+    )
 
 
 def _leaving(transitions: Transitions, names: Mapping[int, str]) -> dict[tuple[str, int, int], Floats]:

@@ -21,7 +21,7 @@ def test_every_stage_survives_a_round_trip(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "needs a newer xlingual"),
+        ('"version": 2', '"version": 3', "needs a newer xlingual"),
         ('"povey"', '"kaiser"', "taper cannot be 'kaiser'"),
         ('"channels": 26', '"channels": 26.5', "channels cannot be 26.5"),
         ('"lifter": 22.0', '"lifter": NaN', "lifter cannot be nan"),

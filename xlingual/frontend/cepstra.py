@@ -53,6 +53,8 @@ class Cepstra:
     energy_scale: float = 0.1
     silence_floor: float = 50.0  # dB below the loudest frame
     audio_channel: int | None = None  # from 0; None is what the recipe's toolkit takes
+    scale: float = 1.0  # of all cepstra, c0 included
+    sample_period: float | None = None  # in 100 ns: HTK's SOURCERATE, where it was rounded enough to matter
 
     def __post_init__(self) -> None:
         limits = {
@@ -67,6 +69,8 @@ class Cepstra:
                 0,
                 1 << 23,
             ),
+            "audio channel": (self.audio_channel or 0, 0, 1023),
+            "cepstral scale": (self.scale, 1e-6, 1e6),
             "pre-emphasis": (self.preemphasis, -1, 1),
             "dither": (self.dither, 0, 32768),
             "energy floor": (self.energy_floor, 0, 1e30),
@@ -90,7 +94,14 @@ class Cepstra:
 
     def in_samples(self, rate: float) -> tuple[int, int]:
         """The window and the shift."""
+        rate = self.assumed_rate(rate)
         return max(int(self.window * rate + 1e-6), 2), max(int(self.shift * rate + 1e-6), 1)
+
+    def assumed_rate(self, rate: float) -> float:
+        """The rate at which the toolkit believes audio of this rate to be."""
+        if self.sample_period and abs(1e7 / rate - self.sample_period) < 1:
+            return 1e7 / self.sample_period
+        return rate
 
     def __call__(self, samples: Floats32, rate: float) -> Frames:
         if self.kind not in COMPUTABLE or (self.c0 and self.kind in _BANKS):
@@ -150,6 +161,8 @@ class Cepstra:
         orders = np.arange(self.count + 1)
         if self.kind == "plp":
             cepstra = self._predict(banks, rate)
+            if self.recipe == "kaldi":
+                cepstra[:, 0] = np.maximum(cepstra[:, 0], 0)  # Kaldi floors the logarithm, not the energy
         else:
             basis = np.cos(np.pi / self.channels * np.outer(np.arange(self.channels) + 0.5, orders))
             cepstra = np.log(banks) @ (basis * np.sqrt(2 / self.channels))
@@ -157,6 +170,7 @@ class Cepstra:
                 cepstra[:, 0] /= np.sqrt(2)
         if self.lifter > 0:
             cepstra *= 1 + self.lifter / 2 * np.sin(np.pi * orders / self.lifter)
+        cepstra *= self.scale
         zeroth = orders[: int(self.c0)]
         order = np.r_[zeroth, orders[1:]] if self.zeroth_first else np.r_[orders[1:], zeroth]
         return cepstra.astype(np.float32)[:, order]
@@ -192,7 +206,7 @@ def _mel(hertz: Floats) -> Floats:
 
 def _filterbank_rate(options: Cepstra, rate: float) -> float:
     # HTK's filterbank cuts the sample period to whole units of 100 ns.
-    return 1e7 / int(1e7 / rate + 1e-6) if options.recipe == "htk" else rate
+    return 1e7 / int(1e7 / options.assumed_rate(rate) + 1e-6) if options.recipe == "htk" else rate
 
 
 def _band_edges(options: Cepstra, rate: float) -> Floats:

@@ -1,0 +1,81 @@
+"""A config means what it means to HCopy."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+from htk_files import DATA
+
+from xlingual.errors import FormatError
+from xlingual.formats.front_end import describe, parse
+from xlingual.formats.htk.config import read_config, write_config
+from xlingual.formats.htk.parameters import read_parameters, write_parameters
+from xlingual.frontend import Cepstra, FrontEnd
+from xlingual.tools import api
+
+CODING = "SOURCEFORMAT = WAV\nTARGETKIND = MFCC_0\nTARGETRATE = 100000\nWINDOWSIZE = 250000\n"
+
+
+@pytest.mark.parametrize(
+    ("rate", "lines"),
+    [
+        (16000, "HPARM: NUMCHANS = 26\nNUMCHANS = 20"),
+        (16000, "NUMCHANS = 26\nHWAVE: NUMCHANS = 20"),
+        (16000, "NUMCHANS = 026"),
+        (44100, "SOURCERATE = 226.76"),
+        (44100, "SOURCERATE = 227"),
+        (44100, "SOURCERATE = 226.757"),
+        (22050, "HWAVE: SOURCERATE = 454"),
+        (48000, "SOURCERATE = 208"),
+        (24000, "SOURCERATE = 416.6666666"),
+        (24000, ""),
+        (44100, ""),
+        (48000, ""),
+    ],
+)
+def test_features_are_hcopys_under_the_config_and_under_our_copy(htk, tmp_path, rate, lines):
+    samples = soundfile.read(DATA / "wav/u1.wav", dtype="int16")[0]
+    soundfile.write(tmp_path / "u.wav", samples, rate)
+    (tmp_path / "given").write_text(f"{CODING}{lines}\n")
+    front_end = read_config([tmp_path / "given"]).front_end().at_rate(rate)
+    write_config(tmp_path / "copy", front_end)
+    assert read_config([tmp_path / "copy"]).front_end() == front_end
+    ours = front_end.cepstra(samples.astype(np.float32), rate)
+    for config in ("given", "copy"):
+        htk("HCopy", "-C", tmp_path / config, tmp_path / "u.wav", tmp_path / "u.htk")
+        np.testing.assert_allclose(ours, read_parameters(tmp_path / "u.htk").frames, atol=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("lines", "channel"),
+    [("STEREOMODE = LEFT", 0), ("HWAVE: STEREOMODE = RIGHT\nSTEREOMODE = LEFT", 1), ("HPARM: STEREOMODE = LEFT", None)],
+)
+def test_the_channel_is_read_and_written(tmp_path, lines, channel):
+    (tmp_path / "given").write_text(CODING + lines)
+    write_config(tmp_path / "copy", read_config([tmp_path / "given"]).front_end())
+    assert read_config([tmp_path / "copy"]).front_end().cepstra.audio_channel == channel
+
+
+@pytest.mark.parametrize("line", ["STEREOMODE = left", "SIDEXFORMMASK = %%%*", "CMEANMASK = %%%*"])
+def test_what_would_be_misheard_is_refused(tmp_path, line):
+    (tmp_path / "config").write_text(CODING + line)
+    with pytest.raises(FormatError, match="config:5"):
+        read_config([tmp_path / "config"]).front_end()
+
+
+def test_a_model_without_a_config_takes_the_times_of_its_files(tmp_path):
+    stored = read_parameters(DATA / "feat/mfcc_0_d_a/u1.htk")
+    write_parameters(tmp_path / "u1.htk", stored._replace(shift=0.02))
+    (tmp_path / "u1.lab").write_text("sil\nsil\n")
+    (tmp_path / "list.scp").write_text(f"{tmp_path}/u1.htk\n")
+    found = api.align(DATA / "models/mono/binary.mmf", tmp_path / "list.scp")
+    assert found["u1"].phones.ends[-1] == pytest.approx(0.02 * len(stored.frames), abs=0.02)
+
+
+def test_a_description_of_version_1_opens():
+    front_end = FrontEnd(Cepstra(sample_rate=8000))
+    description = json.loads(describe(front_end)) | {"version": 1}
+    for name in ("audio_channel", "scale", "sample_period"):
+        del description["cepstra"][name]
+    assert parse(json.dumps(description), "frontend.json") == front_end
