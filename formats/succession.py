@@ -45,7 +45,9 @@ class Succession:
         self._path = Path(path)
         self._overwrite = settings().overwrite
         self._present = files_in(target)
-        listed = read_manifest(target) or Manifest(None, {})
+        stored = read_manifest(target)
+        self._is_ours = stored is not None
+        listed = stored or Manifest(None, {})
         self._kind = kind_of(listed.files)
         self._old = replace(listed, files={n: entry for n, entry in listed.files.items() if n in self._present})
 
@@ -68,10 +70,8 @@ class Succession:
         if self._kind not in _BATCHED:
             parts = (name for name in self._old.files if not name.endswith(_FINDINGS))
             if held := self._held(parts):
-                raise XlingualError(
-                    f"{self._listed(held)}: changed or made read-only since xlingual wrote it, "
-                    f"and the rest of the folder cannot be replaced without it; {CURE}"
-                )
+                self._check_unlocked(held)
+                raise XlingualError(f"{self._listed(held)}: changed since xlingual wrote this {self._kind}; {CURE}")
 
     def settle(self, new: Path) -> tuple[Manifest, set[str]]:
         """Take out of `new` what must not replace an earlier file. Returns its manifest, and the files that stay."""
@@ -102,10 +102,8 @@ class Succession:
         return Manifest(self._job.name, entries, frozenset() if batched else self._speech()), kept
 
     def _check_writer(self) -> None:
-        if not self._old.files and not (self._target / MANIFEST).exists():
+        if not self._is_ours:
             raise XlingualError(f"{self._path} holds files that xlingual did not write; give a new or empty folder")
-        if not self._old.files and read_manifest(self._target) is None:
-            raise XlingualError(f"{self._path} has a {MANIFEST} that xlingual did not write; {CURE}")
         if self._old.files and not self.is_rerun:
             writer = f"`{self._old.job.replace('_', ' ')}`" if self._old.job else "another job"
             raise XlingualError(f"{self._path} holds what {writer} wrote ({self._kind}); {CURE}")
@@ -124,6 +122,9 @@ class Succession:
         if names and not self._overwrite:
             raise XlingualError(f"{self._listed(names)}: not ours to replace; move it, {CURE}")
         self._spare_inputs(names)
+        self._check_unlocked(names)
+
+    def _check_unlocked(self, names: Iterable[str]) -> None:
         if locked := [name for name in names if self._is_locked(name)]:
             raise XlingualError(f"{self._listed(locked)}: read-only; write somewhere else")
 

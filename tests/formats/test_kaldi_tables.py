@@ -46,7 +46,11 @@ def test_binary_and_text_twins_agree(io_files, stem):
 @pytest.mark.parametrize("stem", ["float", "vector", "intvec", "double", "edge", "post"])
 def test_writing_gives_kaldis_bytes(io_files, stem, tmp_path):
     write_table(tmp_path / "x.ark", read_table(io_files / f"{stem}.ark"))
-    assert (tmp_path / "x.ark").read_bytes() == (io_files / f"{stem}.ark").read_bytes()
+    theirs = (io_files / f"{stem}.ark").read_bytes()
+    reader = Reader(io.BufferedReader(io.BytesIO(theirs)), "x")
+    entries = [theirs[offset - len(key.encode()) - 1 : reader.at] for key, offset, _ in archived(reader)]
+    assert b"".join(entries) == theirs
+    assert (tmp_path / "x.ark").read_bytes() == b"".join(sorted(entries))
 
 
 @pytest.mark.parametrize("stem", [*(f"cm{n}" for n in range(1, 8)), "mixed_cm"])

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xlingual.errors import XlingualError
-from xlingual.formats.writing import MANIFEST, file_name, new_folder, write_lines
+from xlingual.formats.writing import MANIFEST, file_name, new_file, new_folder, write_lines
 
 MODEL = DATA / "models/mono/binary.mmf"
 CONFIG = DATA / "feat/cfg/mfcc_0.cfg"
@@ -79,6 +79,17 @@ def test_the_earlier_folder_comes_back_if_the_new_one_cannot_take_its_place(tmp_
     with pytest.raises(KeyboardInterrupt), new_folder(tmp_path / "out") as folder:
         write_lines(folder / "a", ["new"])
     assert contents(tmp_path) == before
+
+
+def test_a_manifest_of_a_later_version_is_refused(cli, tmp_path):
+    (tmp_path / MANIFEST).write_text('{"version": 3}')
+    assert "needs a newer xlingual" in cli("convert", MODEL, tmp_path, fails=True).output
+
+
+def test_a_file_that_is_saved_during_the_run_survives(tmp_path):
+    with pytest.raises(XlingualError, match="has been changed"), new_file(tmp_path / "a"):
+        (tmp_path / "a").write_text("mine")
+    assert contents(tmp_path) == {"a": b"mine"}
 
 
 def test_a_second_run_replaces_our_files_and_keeps_the_users(tmp_path):

@@ -32,7 +32,7 @@ def job(tmp_path, monkeypatch):
 
 
 def contents(path):
-    files = sorted(Path(path).iterdir()) if Path(path).is_dir() else [Path(path)]
+    files = sorted(Path(path).glob("[!.]*")) if Path(path).is_dir() else [Path(path)]
     return [file.read_bytes() for file in files]
 
 
