@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import groupby, pairwise
 
@@ -19,6 +20,7 @@ from xlingual.formats.reading import PathLike
 from xlingual.model import AcousticModel
 from xlingual.phones import SHORT_PAUSE, SILENCE, SPOKEN_NOISE, is_silence, split_context, without_position
 
+_SAME_PHONES = 0.8  # the share that a corrected alignment keeps of its original
 _SLACK = 3  # frames by which labels may miss the end of the features
 
 
@@ -137,6 +139,16 @@ class IdWriter:
         if not phone or (name := self.model.in_word(phone, position)) not in self.phones:
             raise UtteranceError(f"the model has no phone {label!r}")
         return name
+
+
+def with_states_of(original: Alignment | None, alignment: Alignment) -> Alignment:
+    """A CTM or MLF of phones has lost its states and word positions. The ids that it was made from have them."""
+    if original is None:
+        return alignment
+    old, new = (list(map(without_position, a.tier("phone").labels)) for a in (original, alignment))
+    if SequenceMatcher(None, old, new).quick_ratio() < _SAME_PHONES:
+        return alignment
+    return replace(alignment, states=original.states)
 
 
 def _without_tail(alignment: Alignment, window: float) -> Alignment:

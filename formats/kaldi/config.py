@@ -80,20 +80,18 @@ def find_mfcc_conf(folder: PathLike) -> Path | None:
 def described_cepstra(folder: PathLike, width: int, sample_rate: float | None = None) -> dict[Cepstra, Path]:
     """What the option files around a folder can make of this width, likeliest first.
 
-    A file that cannot be read is an error only if no other fits.
+    A file that cannot be read is an error unless a likelier one fits.
     """
     found: dict[Cepstra, Path] = {}
-    errors = []
     for conf in feature_confs(folder):
         try:
             cepstra = read_cepstra([conf], sample_rate)
-        except FormatError as error:
-            errors.append(error)
-            continue
+        except FormatError:
+            if found:
+                continue
+            raise
         if cepstra.dimension == width:
             found.setdefault(cepstra, conf)
-    if errors and not found:
-        raise errors[0]
     return found
 
 

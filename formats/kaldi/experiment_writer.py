@@ -15,7 +15,7 @@ from xlingual.corpus import Corpus
 from xlingual.coverage import with_spoken_noise
 from xlingual.errors import FormatError, UtteranceError, XlingualError
 from xlingual.formats.front_end import FILE_NAME, write_front_end
-from xlingual.formats.kaldi.ali import IdWriter
+from xlingual.formats.kaldi.ali import IdWriter, with_states_of
 from xlingual.formats.kaldi.config import (
     Pipeline,
     alike,
@@ -26,7 +26,7 @@ from xlingual.formats.kaldi.config import (
     pipeline_of,
     read_cepstra,
 )
-from xlingual.formats.kaldi.experiment import model_of, read_system, unadapted_file
+from xlingual.formats.kaldi.experiment import model_of, read_kaldi_alignments, read_system, shards, unadapted_file
 from xlingual.formats.kaldi.fitting import to_system
 from xlingual.formats.kaldi.lang import PAUSE_FILE, Lang, phone_names, symbol_lines, with_pause_named
 from xlingual.formats.kaldi.mdl import encode_mdl
@@ -88,7 +88,7 @@ def write_kaldi_alignments(
     """The transition ids of the system in `source`: a table, or a folder as steps/align_si.sh leaves it."""
     system = read_system(source)
     model = model_of(system, source)
-    pairs = _ids_of(alignments, system, model, corpus)
+    pairs = _ids_of(_restored(alignments, source), system, model, corpus)
     if not as_folder:
         write_table(out, pairs)
         return
@@ -101,6 +101,20 @@ def write_kaldi_alignments(
         if not (folder / FILE_NAME).is_file():
             _write_statics(folder, model.front_end)
         _write_shard(folder, system, pairs)
+
+
+def _restored(alignments: Iterable[tuple[str, Alignment]], source: Path) -> Iterator[tuple[str, Alignment]]:
+    """With what the system's own alignments know of the same utterances. Those are read only if they are needed."""
+    originals: dict[str, Alignment] | None = None
+    for key, alignment in alignments:
+        if alignment.states or alignment.words:
+            yield key, alignment
+            continue
+        if originals is None:
+            originals = {}
+            with suppress(FormatError):  # as when they are those of an earlier pass, with another model
+                originals = dict(read_kaldi_alignments(shards(source), source, positions=True))
+        yield key, with_states_of(originals.get(key), alignment)
 
 
 def _write_system(folder: Path, system: System) -> None:

@@ -44,7 +44,8 @@ def data_folders(folder: Path) -> list[Path]:
     if data := logged_data(folder):
         return [data]
     recipe = next((place for place in places_around(folder) if (place / "conf").is_dir()), None)
-    return sorted(script.parent for script in recipe.glob("data/*/feats.scp")) if recipe else []
+    scripts = recipe.glob("data/*/feats.scp") if recipe else ()
+    return sorted(script.parent for script in scripts if "hires" not in script.parent.name)  # those are for networks
 
 
 def _confs_in(place: Path) -> list[Path]:

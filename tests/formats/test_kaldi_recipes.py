@@ -15,6 +15,7 @@ from xlingual.formats.kaldi.tables import read_table, write_table
 from xlingual.formats.models import default_front_end, write_model
 from xlingual.frontend import FrontEnd, Normalise
 from xlingual.identify import identified
+from xlingual.mixtures import Mixtures
 from xlingual.tools import api
 
 EXACT = "--use-energy=false\n--dither=0\n"
@@ -109,8 +110,6 @@ def test_without_evidence_the_likelihood_chooses_between_confs(recipe, kind, cap
     put(recipe / "conf/plp.conf", EXACT)
     model = api.read_model(recipe / "exp/tri1")
     if kind == "plp":
-        from xlingual.mixtures import Mixtures
-
         states = model.state_count
         variances = np.tile(frames.var(axis=0), (states, 1))
         model = model.with_mixtures(Mixtures.untied(np.arange(states), np.ones(states), frames[:states], variances))
@@ -233,6 +232,21 @@ def test_ids_come_back_from_textgrids(recipe, layout):
     assert ids(recipe / "ali/ali.1.gz") == ids(folder / "ali.1.gz")
 
 
+@pytest.mark.parametrize("name", ["x.ctm", "x.mlf"])
+def test_ids_come_back_from_phones_alone(recipe, name):
+    folder = recipe / "exp/tri1"
+    api.convert(folder, recipe / name)
+    api.convert(recipe / name, recipe / "back.ark", model=folder)
+    assert ids(recipe / "back.ark") == ids(folder / "ali.1.gz")
+
+
+def test_an_unreadable_conf_is_not_passed_over_for_an_unused_one(recipe):
+    put(recipe / "conf/mfcc.conf", "--window-type=blackman")
+    put(recipe / "conf/plp.conf", EXACT)
+    with pytest.raises(FormatError, match="blackman"):
+        api.read_model(recipe / "exp/tri1")
+
+
 def in_one_file(data):
     sounds, lines = [], []
     for key, path in map(str.split, (data / "wav.scp").read_text().splitlines()):
@@ -286,7 +300,7 @@ def test_segments_name_their_channel(tmp_path):
 
 
 def test_mfa_keeps_its_model_beside_others(recipe):
-    model = replace(api.read_model(recipe / "exp/tri1"), front_end=replace(default_front_end("kaldi", 16000)))
+    model = replace(api.read_model(recipe / "exp/tri1"), front_end=default_front_end("kaldi", 16000))
     write_model(recipe / "model.zip", model)
     expected = api.read_model(recipe / "model.zip")
     with zipfile.ZipFile(recipe / "model.zip", "a") as archive:
