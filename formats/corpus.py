@@ -37,7 +37,7 @@ def read_corpus(
     elif is_data_folder(path):
         utterances, missing = read_data_folder(path, text)
     else:
-        utterances, missing = read_recordings(path, words=lexicon is not None, tiers=tiers)
+        utterances, missing = read_recordings(path, lexicon=lexicon, tiers=tiers)
     if not utterances:
         raise FormatError(path, "found no speech: expected wav.scp, feats.scp, recordings, or a script of files")
     survey(utterances)

@@ -1,7 +1,7 @@
 """Pronouncing dictionaries of HTK, Kaldi, the Montreal Forced Aligner and CMUdict, through one reader."""
 
+import logging
 import re
-from collections.abc import Callable
 from itertools import dropwhile
 from pathlib import Path
 
@@ -11,27 +11,34 @@ from xlingual.formats.reading import PathLike, read_lines
 from xlingual.formats.tables import HEADER_LINES, read_table, split_cells
 from xlingual.formats.writing import write_lines
 from xlingual.lexicon import Lexicon, Pronunciation
+from xlingual.orthography import visible
 
 _DECIMAL = re.compile(r"\d*[.,]\d+(?:[eE][-+]?\d+)?|\d+\.|\d+[eE]-\d+")
 _VARIANT = re.compile(r"(.+)\(\d+\)")
 _HTK_ESCAPE = re.compile(r"""\\[0-3][0-7]{2}|(?:^|\s)\\['"]|(?:^|\s)"(?:[^\s"\\]|\\.)+"(?:\s|$)""")
 _QUOTED_CELL = re.compile(r'\t"[^\t]* [^\t]*"(?:\t|$)')
-_MFA_COLUMNS = re.compile(r"\t([01](?:\.\d+)?)\t(?:\d+(?:\.\d+)?\t){3}")  # a probability, and three for silence
-_BRACKETS = ("//", "[]")
-_PHONE_COLUMNS = ("pronunciation", "phones", "phonemes", "transcription", "ipa")
-Splitter = Callable[[str, int], list[str]]
+_NUMBER = re.compile(rf"\d+|{_DECIMAL.pattern}")
+_COMMENT = re.compile(r" (?:#|;|//) ?[^\W\d_]{4}.*")  # before a word; before anything shorter it may be a phone
+_BRACKETED = re.compile(r"/([^/]+)/(?: [^/]*)?|\[(.+)]")
+_WORD_COLUMNS = ("word", "headword", "lexeme", "orthography", "spelling", "form", "lemma", "entry")
+_PHONE_COLUMNS = ("pronunciation", "phones", "phonemes", "ipa", "transcription", "phonetic", "phonemic")
+_PHONE_LENGTH = 3.5  # characters, that a column of single phones stays below on average
+Lines = list[tuple[int, str]]
+Rows = list[tuple[int, list[str]]]
+
+logger = logging.getLogger("xlingual")
 
 
 def read_lexicon(path: PathLike) -> Lexicon:
     """A line is a word, then optionally HTK's `[output]` and probabilities, then phones.
 
-    Or the file is a table, whose header has `word` and one of `_PHONE_COLUMNS` among any other columns.
+    Where tabs, commas or semicolons make columns, those after the phones are ignored. Under a header that has one of
+    `_WORD_COLUMNS` and one of `_PHONE_COLUMNS`, the columns may come in any order.
     """
     lines = [(number, line) for number, line in read_lines(path) if not line.startswith((";;;", "# "))]
     rows = _table_rows(path, lines)
     if rows is None:
-        split = _splitter(path, [line for _, line in lines])
-        rows = [(number, fields) for number, line in lines if (fields := split(line, number))]
+        rows = _plain_rows(path, lines)
     if not rows:
         raise FormatError(path, "the dictionary is empty")
     # A whole number is a probability only where every line has one: otherwise it is a phone, such as X-SAMPA's 1.
@@ -39,28 +46,85 @@ def read_lexicon(path: PathLike) -> Lexicon:
     return Lexicon.collect(_entry(fields, weighted, path, number) for number, fields in rows)
 
 
-def _table_rows(path: PathLike, lines: list[tuple[int, str]]) -> list[tuple[int, list[str]]] | None:
-    headers = ({cell.strip(' "') for cell in re.split("[\t,;]", line.lower())} for _, line in lines[:HEADER_LINES])
-    column = next((name for cells in headers if "word" in cells for name in _PHONE_COLUMNS if name in cells), None)
-    if column is None or (table := read_table(path, ["word", column])) is None:
-        return None
-    for number, cells in table:
-        if len(cells["word"].split()) != 1:
-            raise FormatError(path, f"expected one word in the column `word`, found {cells['word'][:60]!r}", number)
-    return [(number, [cells["word"], *cells[column].split()]) for number, cells in table]
+def _table_rows(path: PathLike, lines: Lines) -> Rows | None:
+    for _, line in lines[:HEADER_LINES]:
+        cells = {cell.strip(' "') for cell in re.split("[\t,;]", line.lower())}
+        word = next((name for name in _WORD_COLUMNS if name in cells), None)
+        phones = next((name for name in _PHONE_COLUMNS if name in cells), None)
+        if word and phones and (table := read_table(path, [word, phones])) is not None:
+            return [(number, [_one_word(row[word], path, number), *row[phones].split()]) for number, row in table]
+    return None
 
 
-def _splitter(path: PathLike, lines: list[str]) -> Splitter:
+def _one_word(cell: str, path: PathLike, line: int) -> str:
+    if len(cell.split()) != 1:
+        raise FormatError(path, f"expected one word in the column of words, found {cell[:60]!r}", line)
+    return cell
+
+
+def _plain_rows(path: PathLike, lines: Lines) -> Rows:
     """Backslashes and quotes are letters in X-SAMPA, so they count as HTK's only in a file that shows its signs."""
-    if delimiter := _spreadsheet_delimiter(path, lines):
-        return lambda line, _: " ".join(split_cells(line, delimiter)).split()
-    if any(_HTK_ESCAPE.search(line) for line in lines):
-        return lambda line, number: [name for name, _ in split_names(line, path, number) if name]
-    return lambda line, _: _MFA_COLUMNS.sub(_probability_alone, line).split()
+    texts = [line for _, line in lines]
+    if delimiter := _spreadsheet_delimiter(path, texts):
+        cells = [(number, split_cells(line, delimiter)) for number, line in lines]
+    else:
+        cells = [(number, [cell.strip() for cell in line.split("\t")]) for number, line in lines]
+    entries = _without_other_columns(path, [(number, row) for number, row in cells if any(row)])
+    if not delimiter and any(map(_HTK_ESCAPE.search, texts)):
+        return [(number, [name for name, _ in split_names(line, path, number) if name]) for number, line in entries]
+    return [(number, line.split()) for number, line in entries]
 
 
-def _probability_alone(columns: re.Match[str]) -> str:
-    return f" {float(columns[1]):f} "
+def _without_other_columns(path: PathLike, rows: Rows) -> Lines:
+    """Each row as a line of its word, any output and probability, and its phones."""
+    tails = [_from_phones_on(row) for _, row in rows if len(row) > 1]
+    if _is_a_phone_a_cell(tails):
+        return [(number, " ".join(row)) for number, row in rows]
+    if len(tails) == len(rows) and _is_header(tails):
+        logger.warning("%s: its first line is taken for a header: %s", path, ", ".join(rows[0][1]))
+        rows = rows[1:]
+    further = any(len(tail) > 1 for tail in tails)
+    lines = []
+    for number, row in rows:
+        if len(row) == 1:
+            lines.append((number, row[0]))
+            continue
+        if not all(map(_precedes_phones, row[0].split()[1:])) and not _HTK_ESCAPE.search(row[0]):
+            _one_word(row[0], path, number)
+        if not row[0] or (further and not row[1]):
+            raise FormatError(path, f"expected a word and then its phones, found {', '.join(row)[:60]!r}", number)
+        filled = [cell for cell in row if cell]
+        tail = _from_phones_on(row)
+        before = filled[1 : len(filled) - len(tail)]
+        if len(before) == 4 and all(map(_NUMBER.fullmatch, before)):  # MFA's probability, and three for silence
+            before = [f"{float(before[0].replace(',', '.')):f}"]
+        lines.append((number, " ".join([row[0], *before, *tail[:1]])))
+    return lines
+
+
+def _precedes_phones(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or (cell[0] + cell[-1] == "[]" and " " not in cell)
+
+
+def _from_phones_on(row: list[str]) -> list[str]:
+    """The filled cells from the pronunciation on."""
+    filled = [cell for cell in row[1:] if cell]
+    return list(dropwhile(_precedes_phones, filled)) or filled[-1:]
+
+
+def _is_a_phone_a_cell(tails: list[list[str]]) -> bool:
+    """Whether the delimiter also parts the phones, so that it makes no columns."""
+    cells = [cell for tail in tails for cell in tail]
+    later = [cell for tail in tails for cell in tail[1:]]
+    if not later or any(" " in cell for cell in cells):
+        return False
+    return all(sum(map(len, part)) < _PHONE_LENGTH * len(part) for part in (later, [tail[0] for tail in tails if tail]))
+
+
+def _is_header(tails: list[list[str]]) -> bool:
+    """A title in any language: one capitalised word, above phones that have blanks between them."""
+    first = "".join(tails[0][:1]) if tails else ""
+    return first.isalpha() and first.istitle() and len(first) > 4 and any(" " in tail[0] for tail in tails if tail)
 
 
 def _spreadsheet_delimiter(path: PathLike, lines: list[str]) -> str | None:
@@ -68,7 +132,8 @@ def _spreadsheet_delimiter(path: PathLike, lines: list[str]) -> str | None:
         return "\t"
     is_csv = Path(path).suffix.lower() == ".csv"
     for delimiter in ";,":
-        if all(delimiter in line and (is_csv or len(line.split(delimiter)[0].split()) <= 1) for line in lines):
+        words = [line.split(delimiter)[0].split() for line in lines if delimiter in line]
+        if len(words) == len(lines) and (is_csv or sum(len(word) <= 1 for word in words) > len(lines) / 2):
             return delimiter
     return None
 
@@ -78,7 +143,8 @@ def _is_probability(field: str) -> bool:
 
 
 def _entry(fields: list[str], weighted: bool, path: PathLike, line: int) -> tuple[str, Pronunciation]:
-    word, phones = fields[0], _without_comment(fields[1:])
+    word = fields[0]
+    phones = _without_comment([phone for phone in map(visible, fields[1:]) if phone])
     if variant := _VARIANT.fullmatch(word):
         word = variant[1]
     if phones == ["[]"]:
@@ -89,8 +155,8 @@ def _entry(fields: list[str], weighted: bool, path: PathLike, line: int) -> tupl
     if phones and (weighted or _DECIMAL.fullmatch(phones[0])):
         probability = float(phones[0].replace(",", "."))
         phones = list(dropwhile(_DECIMAL.fullmatch, phones[1:]))
-    if (spoken := " ".join(phones))[:1] + spoken[-1:] in _BRACKETS and len(spoken) > 2:  # /k æ t/
-        phones = spoken[1:-1].split()
+    if bracketed := _BRACKETED.fullmatch(" ".join(phones)):  # /k æ t/
+        phones = (bracketed[1] or bracketed[2]).split()
     if not phones:
         raise FormatError(path, f"expected phones after the word {word!r}", line)
     if not 0 <= probability <= 1:
@@ -99,9 +165,11 @@ def _entry(fields: list[str], weighted: bool, path: PathLike, line: int) -> tupl
 
 
 def _without_comment(phones: list[str]) -> list[str]:
-    """CMUdict's, as in `AO1 L B AO0 R G # place, danish`. Elsewhere `#` may be a phone."""
-    commented = "#" in phones[1:-1] and phones[0].isupper() and phones[phones.index("#") + 1].islower()
-    return phones[: phones.index("#")] if commented else phones
+    """As CMUdict's `AO1 L B AO0 R G # place, danish`. Elsewhere `#` may be a phone."""
+    if "#" in phones[1:-1] and phones[0].isupper() and phones[phones.index("#") + 1].islower():
+        return phones[: phones.index("#")]
+    comment = _COMMENT.search(" ".join(phones))
+    return phones[: -len(comment[0].split())] if comment else phones
 
 
 def write_htk_dictionary(path: PathLike, lexicon: Lexicon) -> None:

@@ -5,8 +5,13 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
+from xlingual.arrays import Floats
 from xlingual.corpus import Utterance
 from xlingual.errors import FormatError, UtteranceError, some
 from xlingual.formats import audio, transcripts
@@ -15,21 +20,23 @@ from xlingual.formats.audio_channels import STEP, speakers_channels
 from xlingual.formats.reading import note_input
 from xlingual.formats.transcripts import Turn, read_turns
 from xlingual.formats.writing import MANIFEST
+from xlingual.lexicon import Lexicon
 from xlingual.phones import canonical
 
 _UNREADABLE = (".m4a", ".aac", ".wma", ".amr", ".3gp", ".webm", ".mp4", ".mov", ".mts")
 _OTHER_TRANSCRIPTS = (".eaf", ".docx", ".doc", ".odt", ".rtf", ".srt", ".vtt", ".trs", ".cha", ".flextext")
 _LITTER = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
+_QUIET = 0.15  # of the loudness of speech
 
 logger = logging.getLogger("xlingual")
 
 
 def read_recordings(
-    folder: Path, *, words: bool = True, tiers: Sequence[str] = ()
+    folder: Path, *, lexicon: Lexicon | None = None, tiers: Sequence[str] = ()
 ) -> tuple[list[Utterance], dict[str, str]]:
     """The utterances, and why each other recording gives none. A subfolder is a speaker, unless tiers name them.
 
-    A recording is called by its stem, or by its path where stems repeat. `words` and `tiers` are for `read_turns`.
+    A recording is called by its stem, or by its path where stems repeat. `lexicon` and `tiers` are for `read_turns`.
     """
     files: dict[Path, dict[str, Path]] = {}
     for path in _walk(folder):
@@ -47,8 +54,9 @@ def read_recordings(
             continue
         if stem not in texts and (other := _first(files[stem], _OTHER_TRANSCRIPTS)):
             logger.warning("%s is not read; export it as plain text or as a TextGrid", other)
+        sound = _Listener(Recording(str(note_input(path))))
         try:
-            turns = read_turns(texts[stem], words=words, tiers=tiers) if stem in texts else None
+            turns = read_turns(texts[stem], lexicon, tiers, sound.is_quiet) if stem in texts else None
         except FormatError as error:
             missing[name] = str(error)
             faults.append(error)
@@ -56,7 +64,8 @@ def read_recordings(
         if turns is not None and not any(turn.words for turn in turns):
             logger.warning("%s is empty", texts[stem])
             turns = None
-        utterances += _utterances(name, note_input(path), speaker, turns)
+        utterances += _utterances(name, sound, speaker, turns)
+    _name_unpaired(folder, sounds, texts, files)
     if faults and not any(utterance.words for utterance in utterances):
         raise faults[0]
     if missing and not utterances:
@@ -106,27 +115,67 @@ def _paired(sounds: dict[Path, Path], files: dict[Path, dict[str, Path]]) -> dic
     return paired | {own[0]: texts[spare[0]] for own, spare in groups.values() if len(own) == len(spare) == 1}
 
 
-def _utterances(name: str, path: Path, speaker: str, turns: Sequence[Turn] | None) -> Iterator[Utterance]:
+def _name_unpaired(
+    folder: Path, sounds: dict[Path, Path], texts: dict[Path, Path], files: dict[Path, dict[str, Path]]
+) -> None:
+    """A spare text file is worth naming only where it might be a recording's: alone, it is a word list or notes."""
+    used = {_stem(path) for path in texts.values()}
+    lone = [path for stem, path in sounds.items() if stem not in texts]
+    spare = [text for stem, own in files.items() if stem not in used and (text := _first(own, transcripts.SUFFIXES))]
+    lost = [text for text in spare if text.suffix.lower() != ".txt" or any(map(str.isdigit, text.stem))]
+    names = [some(path.relative_to(folder) for path in paths) for paths in (lone, spare, lost)]
+    if lone and (spare or texts):
+        problem = f"recordings without a transcript of the same name: {names[0]}"
+        logger.warning("%s", problem + (f"; transcripts without a recording: {names[1]}" if spare else ""))
+    elif lost and sounds:
+        logger.warning("transcripts without a recording of the same name: %s", names[2])
+
+
+@dataclass
+class _Listener:
+    """Reads a recording only if its transcript raises a question about the sound."""
+
+    recording: Recording
+
+    @cached_property
+    def _steps(self) -> Floats:
+        try:
+            return self.recording.loudness()
+        except UtteranceError:  # named when the utterances are read
+            return np.zeros((1, 2))
+
+    @cached_property
+    def _speech_loudness(self) -> float:
+        return float(np.percentile(self._steps.max(axis=1), 95))
+
+    def is_quiet(self, start: float, end: float) -> bool:
+        steps = self._steps[_in_steps(start, end)].max(axis=1)
+        return bool((steps > _QUIET * self._speech_loudness).sum() <= 2)  # a click, or the edge of a word
+
+    def channels(self, turns: Sequence[Turn]) -> dict[str, int]:
+        """The channel of each speaker who has one of their own."""
+        spans: dict[str, list[slice]] = {}
+        for turn in turns:
+            spans.setdefault(turn.speaker, []).append(_in_steps(turn.start, turn.end))
+        with suppress(UtteranceError):
+            if self.recording.header().channels > 1:
+                return speakers_channels(self._steps, spans)
+        return {}
+
+
+def _in_steps(start: float, end: float | None) -> slice:
+    first, last = np.clip([start, audio.MAX_SECONDS if end is None else end], 0, audio.MAX_SECONDS) / STEP
+    return slice(round(first), round(last))
+
+
+def _utterances(name: str, sound: _Listener, speaker: str, turns: Sequence[Turn] | None) -> Iterator[Utterance]:
     if turns is None or (len(turns) == 1 and turns[0].end is None):
-        yield Utterance(name, Recording(str(path)), turns[0].words if turns else None, speaker, name)
+        yield Utterance(name, sound.recording, turns[0].words if turns else None, speaker, name)
         return
-    channels = _channels(path, turns)
+    channels = sound.channels(turns)
     # Numbered by time, and given tier by tier so that the tiers keep their order.
     by_time = sorted(range(len(turns)), key=lambda index: turns[index].start)
     numbers = {index: number for number, index in enumerate(by_time, 1)}
     for index, turn in enumerate(turns):
-        signal = Recording(str(path), turn.start, turn.end, channels.get(turn.speaker))
+        signal = replace(sound.recording, start=turn.start, end=turn.end, channel=channels.get(turn.speaker))
         yield Utterance(f"{name}-{numbers[index]:04}", signal, turn.words, turn.speaker or speaker, name, turn.start)
-
-
-def _channels(path: Path, turns: Sequence[Turn]) -> dict[str, int]:
-    """The channel of each speaker who has one of their own."""
-    steps: dict[str, list[slice]] = {}
-    for turn in turns:
-        end = None if turn.end is None else round(turn.end / STEP)
-        steps.setdefault(turn.speaker, []).append(slice(round(turn.start / STEP), end))
-    recording = Recording(str(path))
-    with suppress(UtteranceError):  # named when the utterances are read
-        if recording.header().channels > 1:
-            return speakers_channels(recording.loudness(), steps)
-    return {}

@@ -1,8 +1,9 @@
 """The transcript that lies beside a recording: plain text, a label file, or a TextGrid."""
 
+import logging
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ from xlingual.formats.htk.labels import read_label_file
 from xlingual.formats.reading import read_lines
 from xlingual.formats.tables import split_cells
 from xlingual.formats.textgrid import read_tiers
+from xlingual.lexicon import Lexicon
+from xlingual.orthography import WORD_BREAK, visible
 from xlingual.phones import is_silence
 
 SUFFIXES = (".textgrid", ".txt", ".lab")  # the first that is there is taken
@@ -24,7 +27,7 @@ _SPREADSHEET = re.compile(rf'"?{_NUMBER}"?([\t,;])"?{_NUMBER}"?\1')
 _TIME = re.compile(r"(?:^|\t)(?:\d+:)*\d+[.,]\d+(?=\t)")  # a cell of its own
 _XWAVES = re.compile(rf"{_NUMBER}\s+-?\d+\s+(.*)")
 _SUBTITLE = re.compile(r"\d\d:\d\d[.,]\d+ +--> ")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u00ad\u200e\u200f\u2060\x1a")) | {0x200B: " "}
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u00ad\u200e\u200f\u2060\x1a"))
 _KINDS = {
     "utterance": r"utterances?|utts?|transcripts?|transcriptions?|sentences?|phrases?|text|tx|orthography|ipu",
     "word": r"words?|ort|ort-mau",
@@ -34,8 +37,14 @@ _KINDS = {
 _KIND = "|".join(f"(?P<{kind}>{names})" for kind, names in _KINDS.items())
 _TIER_NAME = re.compile(rf"(?:(.*?)[-_:@ ]+)??(?:{_KIND})(?:[-_:@ ]+(.*))?", re.IGNORECASE)
 _MAX_NAME = 200
-_TURN_GAP = 1.0  # seconds without a label, at which a tier of single words or phones is divided
-_TURN_MARGIN = 0.25
+# Seconds, for a tier of single words or phones.
+_TURN_GAP = 1.0  # without a label, at which it is divided even in silence
+_TOUCHING = 0.05  # without a label, at which it is not divided even in speech
+_QUIET_MARGIN = 0.25
+_TIGHT_MARGIN = 0.02  # the part of a window that reaches past its frame
+
+Quiet = Callable[[float, float], bool]  # whether nobody speaks from one time to another
+logger = logging.getLogger("xlingual")
 
 
 class Turn(NamedTuple):
@@ -47,10 +56,31 @@ class Turn(NamedTuple):
     speaker: str = ""
 
 
-def read_turns(path: Path, *, words: bool, tiers: Sequence[str] = ()) -> list[Turn]:
-    """`words` says whether words or phones are wanted, where a file has both. `tiers` names those of a TextGrid."""
+def read_turns(
+    path: Path, lexicon: Lexicon | None, tiers: Sequence[str] = (), quiet: Quiet = lambda start, end: True
+) -> list[Turn]:
+    """With a `lexicon` words are wanted, and else phones, where a file has both. `tiers` names those of a TextGrid."""
+    is_pause = lexicon.is_pause if lexicon else is_silence
     if path.suffix.lower() == ".textgrid":
-        return _textgrid_turns(path, words, tiers)
+        found: list[Turn] | Tier = [
+            turn
+            for speaker, tier in _transcript_tiers(path, lexicon is not None, tiers)
+            for turn in _turns(tier, speaker, is_pause, quiet)
+        ]
+    else:
+        found = _read_text(path, lexicon)
+    turns = _turns(found, "", is_pause, quiet) if isinstance(found, Tier) else found
+    return turns if lexicon else [turn._replace(words=_phones(turn.words)) for turn in turns]
+
+
+def _phones(tokens: Sequence[str]) -> tuple[str, ...]:
+    """Without a lexicon to say otherwise, a space of no width is a space."""
+    parts = (visible(part) for token in tokens for part in token.split(WORD_BREAK))
+    return tuple(sys.intern(part) for part in parts if part)
+
+
+def _read_text(path: Path, lexicon: Lexicon | None) -> list[Turn] | Tier:
+    """A tier, if the lines have times in seconds."""
     numbered = _without_delimiters(list(read_lines(path)))
     lines = [line for _, line in numbered]
     if lines and lines[0].startswith(("{\\rtf", "File type =", "#!MLF!#")):
@@ -58,7 +88,7 @@ def read_turns(path: Path, *, words: bool, tiers: Sequence[str] = ()) -> list[Tu
     if cue := next((number for number, line in numbered if _SUBTITLE.search(line)), None):
         raise FormatError(path, "these are subtitles; give the words alone, or lines of `start end words`", cue)
     if "#" in lines[:12] and (ends := _all_match(_XWAVES, lines[lines.index("#") + 1 :])):
-        return [Turn(_tokens(" ".join(match[1] for match in ends if not (words and is_silence(match[1])))))]
+        return [Turn(_tokens(" ".join(match[1] for match in ends if not (lexicon and lexicon.is_pause(match[1])))))]
     if len(lines) > 1 and _HEADER.match(lines[0]) and _TIMED.fullmatch(lines[1]):
         numbered, lines = numbered[1:], lines[1:]
     timed = [(number, match) for number, line in numbered if (match := _TIMED.fullmatch(line))]
@@ -69,9 +99,9 @@ def read_turns(path: Path, *, words: bool, tiers: Sequence[str] = ()) -> list[Tu
         return [Turn(_tokens(" ".join(lines)))]
     if path.suffix.lower() == ".lab" and all(match[1].isdigit() and match[2].isdigit() for _, match in timed):
         labels = read_label_file(path)
-        tier = labels.words if words and labels.words else labels.tier("phone")
-        return [Turn(tuple(label for label in tier.labels if not (words and is_silence(label))))]
-    return _timed_turns(path, numbered)
+        tier = labels.words if lexicon and labels.words else labels.tier("phone")
+        return [Turn(tuple(label for label in tier.labels if not (lexicon and lexicon.is_pause(label))))]
+    return _read_timed(path, numbered)
 
 
 def _without_delimiters(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
@@ -95,7 +125,7 @@ def _tokens(text: str) -> tuple[str, ...]:
     return tuple(map(sys.intern, text.translate(_INVISIBLE).split()))
 
 
-def _timed_turns(path: Path, lines: Sequence[tuple[int, str]]) -> list[Turn]:
+def _read_timed(path: Path, lines: Sequence[tuple[int, str]]) -> list[Turn] | Tier:
     """Lines of `start end text` in seconds, as Audacity and ELAN export them."""
     rows = []
     for number, line in lines:
@@ -109,32 +139,38 @@ def _timed_turns(path: Path, lines: Sequence[tuple[int, str]]) -> list[Turn]:
     starts, ends, labels = zip(*sorted(rows), strict=True)
     if all(time % 1 == 0 for time in starts + ends) and max(ends) > 5000:  # samples, as in TIMIT, or HTK's units
         return [Turn(_tokens(" ".join(labels)))]
-    return _turns(Tier(labels, np.array(starts), np.array(ends)), "")
+    return Tier(labels, np.array(starts), np.array(ends))
 
 
-def _turns(tier: Tier, speaker: str) -> list[Turn]:
-    """An interval of several words is a turn. Single words and phones are run together, to be aligned anew."""
+def _turns(tier: Tier, speaker: str, is_pause: Callable[[str], bool], quiet: Quiet) -> list[Turn]:
+    """An interval of several words is a turn.
+
+    Single words and phones are run together to be aligned anew, but never across speech that has no label.
+    """
     rows = zip(map(_tokens, tier.labels), tier.starts.tolist(), tier.ends.tolist(), strict=True)
-    turns = [Turn(*row, speaker) for row in rows if not all(map(is_silence, row[0]))]
-    if sum(len(turn.words) > 1 for turn in turns) > len(turns) / 5:
+    turns = [Turn(*row, speaker) for row in rows if not all(map(is_pause, row[0]))]
+    if sum(len(_phones(turn.words)) > 1 for turn in turns) > len(turns) / 5:
         return turns
     runs: list[list[Turn]] = []
     for turn in turns:
-        if not runs or turn.start - (runs[-1][-1].end or 0) >= _TURN_GAP:
+        before = (runs[-1][-1].end or 0) if runs else -_TURN_GAP
+        gap = turn.start - before
+        if gap >= _TURN_GAP or (gap > _TOUCHING and not quiet(before, turn.start)):
             runs.append([])
         runs[-1].append(turn)
-    return [
-        Turn(
-            tuple(word for turn in run for word in turn.words),
-            max(run[0].start - _TURN_MARGIN, 0),
-            (run[-1].end or 0) + _TURN_MARGIN,
-            speaker,
-        )
-        for run in runs
-    ]
+    return [_as_one(run, quiet) for run in runs]
 
 
-def _textgrid_turns(path: Path, words: bool, chosen: Sequence[str]) -> list[Turn]:
+def _as_one(run: Sequence[Turn], quiet: Quiet) -> Turn:
+    start = run[0].start
+    end = max(turn.end or 0 for turn in run)
+    # Twice the margin is listened to, so that two turns never claim the same silence.
+    start -= _QUIET_MARGIN if quiet(start - 2 * _QUIET_MARGIN, start) else _TIGHT_MARGIN
+    end += _QUIET_MARGIN if quiet(end, end + 2 * _QUIET_MARGIN) else _TIGHT_MARGIN
+    return Turn(tuple(word for turn in run for word in turn.words), max(start, 0), end, run[0].speaker)
+
+
+def _transcript_tiers(path: Path, words: bool, chosen: Sequence[str]) -> list[tuple[str, Tier]]:
     every = read_tiers(path)
     listed = some((repr(name) for name, _ in every), 20) or "none"
     filled = [(name, tier) for name, tier in every if any(tier.labels)]
@@ -147,7 +183,15 @@ def _textgrid_turns(path: Path, words: bool, chosen: Sequence[str]) -> list[Turn
         raise FormatError(path, f"cannot tell which tiers are transcripts; {advice}. Its interval tiers: {listed}")
     else:
         tiers = found
-    return [turn for speaker, tier in tiers for turn in _turns(tier, speaker)]
+        _name_other_speakers(path, filled, [tier for _, tier in tiers])
+    return tiers
+
+
+def _name_other_speakers(path: Path, tiers: Sequence[tuple[str, Tier]], taken: Sequence[Tier]) -> None:
+    for name, tier in tiers:
+        unread = _kind_and_speaker(name)[0] is None and not any(tier is other for other in taken)
+        if unread and taken and _take_turns([*taken, tier]):
+            logger.warning("%s: the tier %r is not read; if it is a speaker, name each tier with --tier", path, name)
 
 
 def _kind_and_speaker(name: str) -> tuple[str | None, str]:

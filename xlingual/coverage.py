@@ -9,14 +9,16 @@ import numpy as np
 from xlingual.bandwidth import check_bandwidth
 from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError, some
+from xlingual.inventory import NEEDS_BLANKS, NEEDS_LEXICON, check_lexicon, check_transcribed_phones
+from xlingual.lexicon import Lexicon
 from xlingual.mixtures import Mixtures
 from xlingual.model import AcousticModel, Hmm, left_to_right
 from xlingual.phones import SHORT_PAUSE, SPOKEN_NOISE, is_speech
+from xlingual.stand_ins import namesakes, nearest, with_stand_ins
 from xlingual.tree import Tree
 
 logger = logging.getLogger("xlingual")
 _NOISE_GAUSSIANS = 64
-_RARE_PHONES = 20
 
 
 def _counted(counts: Counter[str]) -> str:
@@ -33,31 +35,64 @@ def check_words(corpus: Corpus) -> None:
         logger.warning(
             "%d words are not in the lexicon, and count as spoken noise: %s", len(unknown), _counted(unknown)
         )
+    if corpus.lexicon and corpus.lexicon.spell:
+        _name_unsounded(corpus, corpus.lexicon)
+
+
+def _name_unsounded(corpus: Corpus, lexicon: Lexicon) -> None:
+    tokens = dict.fromkeys(token for utterance in corpus.utterances for token in utterance.words or ())
+    marked = {token: marks for token in tokens if (marks := lexicon.unsounded(token))}
+    if marked:
+        signs = " ".join(sorted(set("".join(marked.values()))))
+        logger.warning("--spell gives these marks no sound: %s (in %s)", signs, some(marked, 20))
 
 
 def check_learnable(corpus: Corpus) -> None:
     """For a new model, whose phones are whatever the data says. Whole words in their place would give nonsense."""
     check_words(corpus)
-    counts = corpus.phone_counts()
-    once = [phone for phone, count in counts.items() if count == 1 and len(phone) > 2]
-    if len(once) > max(len(counts) / 2, _RARE_PHONES):
-        advice = "put blanks between the phones in the lexicon" if corpus.lexicon else "give --lexicon or --spell"
-        raise XlingualError(f"{len(once)} phones occur only once, and look like words ({some(once, 3)}); {advice}")
+    if corpus.lexicon is None:
+        check_transcribed_phones(corpus.phone_counts(), NEEDS_LEXICON)
+        return
+    check_lexicon(corpus.lexicon)
+    listed = corpus.lexicon.phones
+    check_transcribed_phones(Counter({p: n for p, n in corpus.phone_counts().items() if p in listed}), NEEDS_BLANKS)
 
 
 def covering(model: AcousticModel, corpus: Corpus) -> AcousticModel:
-    """The model, with spoken noise added if the corpus needs it. Any other phone that it lacks is named."""
+    """The model with every phone of the corpus: spoken noise if that is needed, and a named stand-in for any other."""
     check_words(corpus)
     check_bandwidth(corpus, model.front_end)
     counts = corpus.phone_counts()
-    missing = Counter({p: n for p, n in counts.items() if model.spelling(p) is None and p != SHORT_PAUSE})
-    needs_noise = missing.pop(SPOKEN_NOISE, 0)
-    if missing:
-        problem = f"the model lacks {len(missing)} phones of the transcripts: {_counted(missing)}"
-        if missing.total() > counts.total() / 10:
-            raise XlingualError(problem + ("" if corpus.lexicon else ". If these are words, give --lexicon"))
-        logger.warning("%s; utterances with them are skipped", problem)
-    return with_spoken_noise(model) if needs_noise else model
+    missing = [phone for phone, _ in counts.most_common() if model.spelling(phone) is None and phone != SHORT_PAUSE]
+    stand_ins = _stand_ins(model, corpus, [phone for phone in missing if phone != SPOKEN_NOISE])
+    if SPOKEN_NOISE in (*missing, *stand_ins.values()) and model.spelling(SPOKEN_NOISE) is None:
+        model = with_spoken_noise(model)
+    return with_stand_ins(model, stand_ins)
+
+
+def _stand_ins(model: AcousticModel, corpus: Corpus, missing: list[str]) -> dict[str, str]:
+    if not missing:
+        return {}
+    if corpus.lexicon:
+        check_lexicon(corpus.lexicon, model.phones)
+    counts = corpus.phone_counts()
+    known = [phone for phone in model.phones if is_speech(phone)]
+    same = namesakes(missing, model.phones)
+    others = [phone for phone in missing if phone not in same]
+    inventory = {*counts, *(corpus.lexicon.phones if corpus.lexicon else ())}
+    near = nearest(others, inventory, known)
+    unheard = Counter({phone: counts[phone] for phone in others if phone not in near})
+    if unheard.total() > counts.total() / (3 if len(unheard) > 2 else 2):
+        advice = f"use the model's names ({some(known)}), and {NEEDS_BLANKS}" if corpus.lexicon else NEEDS_LEXICON
+        raise XlingualError(f"the model lacks {len(unheard)} phones of the transcripts: {_counted(unheard)}; {advice}")
+    chosen = {phone: near.get(phone, SPOKEN_NOISE) for phone in others}
+    if same:
+        pairs = some((f"{phone} as {name}" for phone, name in same.items()), 40)
+        logger.warning("these phones differ from the model's only in case or stress: %s", pairs)
+    if chosen:
+        pairs = some((f"{phone} ({counts[phone]}) as {name}" for phone, name in chosen.items()), 100)
+        logger.warning("the model lacks %d phones of the transcripts, which get stand-ins: %s", len(chosen), pairs)
+    return same | chosen
 
 
 def with_spoken_noise(model: AcousticModel) -> AcousticModel:
