@@ -60,7 +60,8 @@ def _lengths(phones: Collection[str]) -> dict[str, int]:
     """The letters of each name, without its context, its place in a word, or a tag for the language."""
     names = [split_context(phone)[1] if "+" in phone else without_position(phone) for phone in phones]
     parts = [name.split("_") for name in names]
-    tags = set.intersection(*map(set, parts)) if len(parts) > 1 else set()
+    shared = Counter(part for own in parts for part in set(own))
+    tags = {part for part, count in shared.items() if count > max(len(parts) / 2, 1)}
     return {
         phone: sum(_letters(part) for part in own if part not in tags or len(own) > 2)
         for phone, own in zip(phones, parts, strict=True)
