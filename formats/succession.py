@@ -7,6 +7,7 @@ whole: it is replaced as one, or not at all.
 import logging
 import os
 import re
+import zipfile
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from xlingual.formats.reading import PathLike, first_bytes, inputs, settings
 from xlingual.formats.summaries import MERGERS, subject
 
 CURE = "write somewhere else, or pass --overwrite"
+BACKUP = ".xlingual-1.zip"
 _BATCHED = ("alignments", "features")
 _FINDINGS = (".tsv", ".html")  # a model works the same whatever these say
 _LENGTH = re.compile(rb"xmax = ([0-9]+\.?[0-9]*)")
@@ -99,7 +101,17 @@ class Succession:
                 MERGERS[name](self._target / name, new / name, entries.keys() - MERGERS.keys())
         for name in files_in(new):
             entries[name] = Entry(digest(new / name), self._origin(name) if batched else None)
+        if self._old.job is None and not self._overwrite and BACKUP not in kept:
+            self._back_up(new, [name for name in ours if not name.endswith((".htk", ".wav"))])
         return Manifest(self._job.name, entries, frozenset() if batched else self._speech()), kept
+
+    def _back_up(self, new: Path, names: Collection[str]) -> None:
+        """Only times show the edits in a folder of version 1, and a plain copy of it has lost those."""
+        if names:
+            with zipfile.ZipFile(new / BACKUP, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+                for name in sorted(name for name in names if (self._target / name).is_file()):
+                    archive.write(self._target / name, name)
+            logger.info("%s has what an earlier xlingual left in this folder", self._path / BACKUP)
 
     def _check_writer(self) -> None:
         if not self._is_ours:

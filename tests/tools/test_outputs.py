@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -155,7 +156,16 @@ def test_an_edited_textgrid_survives_every_run_but_one_that_overwrites(run, firs
         assert b'"states"' in Path("tg/u2.TextGrid").read_bytes()
     with api.settings(overwrite=True):
         api.align("model", "one", out="tg")
-    assert contents("tg") == before
+    assert before.items() <= contents("tg").items()
+
+
+def test_an_edit_is_not_lost_in_a_copy_of_an_old_folder_whose_times_are_gone(run):
+    run(f"{ALIGN} one --out tg")
+    edited = edit("tg/u1.TextGrid")
+    as_version_1("tg")
+    assert ".xlingual-1.zip" in run(f"{ALIGN} one --out tg")
+    run(f"{ALIGN} one --out tg")
+    assert zipfile.Path("tg/.xlingual-1.zip", "u1.TextGrid").read_bytes() == edited
 
 
 def test_an_edited_mapping_survives_and_an_edited_model_stops_the_run(run, refused):
