@@ -1,21 +1,24 @@
 """xlingual accumulate"""
 
 import re
+from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
 
 import click
 
 from xlingual import statistics
+from xlingual.corpus import Corpus, Utterance
 from xlingual.coverage import covering
 from xlingual.errors import XlingualError
 from xlingual.formats.reading import PathLike
 from xlingual.formats.statistics import Gathered, Shard, model_digest, write_statistics
 from xlingual.formats.writing import check_output
-from xlingual.identify import identified
-from xlingual.speech import Speech
+from xlingual.frontend import Normalise
+from xlingual.model import AcousticModel
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
+from xlingual.tools.preparing import for_listening, in_pieces
 from xlingual.tools.running import command_line, job
 
 
@@ -36,17 +39,25 @@ def accumulate(
     if out:
         check_output(out, folder=False)
     # The whole corpus settles the model and each speaker's mean, so that all shards agree on them.
-    model = identified(covering(model, corpus), corpus)
+    model = for_listening(covering(model, corpus), corpus)
     own = corpus.utterances[len(corpus) * (number - 1) // total : len(corpus) * number // total]
-    speakers, found = {utterance.speaker for utterance in own}, statistics.Statistics.zeros(model)
-    if own:
-        speech = Speech(corpus.subset(u for u in corpus.utterances if u.speaker in speakers), model.front_end)
-        found = statistics.accumulate(model, speech.subset(own))
+    found = _gathered(model, corpus, own) if own else statistics.Statistics.zeros(model)
     digest = sha256("\n".join(utterance.id for utterance in corpus.utterances).encode()).hexdigest()
     gathered = Gathered(found, model_digest(model), (Shard(digest, number, total),), corpus.skipped)
     if out:
         write_statistics(out, gathered)
     return gathered
+
+
+def _gathered(model: AcousticModel, corpus: Corpus, own: Sequence[Utterance]) -> statistics.Statistics:
+    by_speaker = any(isinstance(stage, Normalise) and stage.per == "speaker" for stage in model.front_end.stages)
+    speakers = {utterance.speaker for utterance in own if by_speaker and utterance.speaker}
+    ids = {utterance.id for utterance in own}
+    needed = corpus.subset(u for u in corpus.utterances if u.id in ids or u.speaker in speakers)
+    prepared = in_pieces(model, needed)
+    speech, wholes = prepared.speech(), prepared.segmented.wholes
+    pieces = [piece for piece in speech.corpus.utterances if wholes.get(piece.id, piece).id in ids]
+    return statistics.accumulate(model, speech.subset(pieces)) if pieces else statistics.Statistics.zeros(model)
 
 
 @command_line("accumulate")

@@ -4,16 +4,13 @@ from typing import Any
 
 from xlingual import adaptation
 from xlingual.coverage import covering
-from xlingual.formats.corpus import excerpt
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.reading import PathLike
-from xlingual.identify import identified
 from xlingual.model import AcousticModel
-from xlingual.segmentation import segment
-from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
 from xlingual.tools.monophones import monophones_beside, monophones_of_command
+from xlingual.tools.preparing import for_aligning
 from xlingual.tools.running import command_line, job
 from xlingual.training import Trained
 
@@ -34,8 +31,8 @@ def adapt(
     monophones = monophones or monophones_beside(model)
     corpus, model = as_corpus(data, lexicon), as_model(model)
     output = ModelOutput.of(out)
-    model = identified(covering(model, corpus), corpus)
-    speech = Speech(segment(corpus, excerpt, model).spoken, model.front_end, keep=True)
+    prepared = for_aligning(model, corpus)
+    model, speech = prepared.model, prepared.speech(keep=True)
     adapted = adaptation.adapt(model, speech)
     if output:
         output.write(adapted.model, corpus, monophones and adaptation.adapt(covering(monophones, corpus), speech).model)

@@ -10,21 +10,19 @@ import click
 from xlingual.alignment import Alignment
 from xlingual.appraisal import Appraiser, Verdict, Verdicts
 from xlingual.corpus import Corpus
-from xlingual.coverage import covering, with_spoken_noise
+from xlingual.coverage import with_spoken_noise
 from xlingual.errors import some
 from xlingual.formats.alignments import AlignmentOutput
-from xlingual.formats.corpus import excerpt
 from xlingual.formats.reading import PathLike
 from xlingual.formats.tables import write_table
 from xlingual.formats.writing import new_folder
-from xlingual.identify import identified
 from xlingual.phones import SPOKEN_NOISE
 from xlingual.recognition import ALIGNMENT_BEAM, Aligner
-from xlingual.segmentation import Segmented, segment
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
 from xlingual.tools.outcome import Outcome
+from xlingual.tools.preparing import for_aligning
 from xlingual.tools.running import command_line, job, logger
 
 TABLE_NAME = "confidence.tsv"
@@ -64,8 +62,7 @@ def align(
     kind = output.kind if output else None
     confidence = kind == "textgrid" if confidence is None else confidence
     refine = kind in ("textgrid", "ctm") if refine is None else refine
-    model = identified(covering(model, corpus), corpus)
-    segmented = segment(corpus, excerpt, model) if cut and pauses else Segmented(corpus)
+    model, segmented = for_aligning(model, corpus, cut=cut and pauses)
     if segmented.wordless and model.spelling(SPOKEN_NOISE) is None:
         model = with_spoken_noise(model)
 

@@ -64,12 +64,14 @@ def confuse(
         labelled = alignments if level == "state" else as_alignments(alignments)
         total += confusion.confuse(rows, {key: a.tier(level) for key, a in labelled.items()}, clock, name)
     if sources and corpus:
-        from xlingual.identify import identified
+        from xlingual.tools.preparing import for_listening
         from xlingual.transfer.paper import confuse_source
 
         for name, source in as_sources(sources).items():
-            source = identified(source, corpus, name)
-            total += confuse_source(name, source, Speech(corpus, source.front_end), targets, level)
+            source = for_listening(source, corpus, name)
+            total += confuse_source(
+                name, source, Speech(corpus, source.front_end), as_alignments(targets, corpus), level
+            )
     if scorers and corpus:
         from xlingual.tools.gpdm_posteriors import confuse_scorer
 

@@ -15,7 +15,6 @@ from xlingual.formats.alignments import AlignmentOutput
 from xlingual.formats.htk.lattice import write_network
 from xlingual.formats.kaldi.data import read_transcripts
 from xlingual.formats.reading import PathLike
-from xlingual.identify import identified
 from xlingual.model import AcousticModel
 from xlingual.phones import is_speech
 from xlingual.recognition import Decoder, Weighting, speech_phones
@@ -23,6 +22,7 @@ from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, as_tuning_corpus
 from xlingual.tools.outcome import Outcome
+from xlingual.tools.preparing import for_listening, in_pieces
 from xlingual.tools.running import command_line, job, logger
 from xlingual.tuning import DEFAULT_WEIGHTING, reference_phones, tune
 
@@ -53,7 +53,7 @@ def decode(
     sentences = read_transcripts(lm_text).values() if isinstance(lm_text, str | os.PathLike) else lm_text
     held_out = None if tune_on is None else as_tuning_corpus(tune_on, corpus)
     output = AlignmentOutput.of(out)
-    model = identified(model, corpus)
+    model = for_listening(model, corpus)
     decoder = Decoder(model) if sentences is None else Decoder.with_bigram(model, _bigram(model, sentences))
 
     result = Recognition("decoded", corpus)
@@ -65,7 +65,7 @@ def decode(
             (reference_phones(u, held_out.lexicon) for u in held_out.utterances if u.words),
             "--tune-on",
         )
-        chosen, errors = tune(decoder, Speech(held_out, model.front_end, keep=True), chosen)
+        chosen, errors = tune(decoder, in_pieces(model, held_out).speech(keep=True), chosen)
         result.notes.append(f"{errors.accuracy:.2f}% on the tuning speech")
     result.weighting = chosen
     result.notes.append(f"weight {chosen.weight:g}, penalty {chosen.penalty:g}")

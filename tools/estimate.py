@@ -12,11 +12,13 @@ from xlingual.errors import XlingualError
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.reading import PathLike
 from xlingual.formats.statistics import Gathered, model_digest
-from xlingual.identify import identified
+from xlingual.model import AcousticModel
 from xlingual.statistics import Statistics
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
-from xlingual.tools.running import command_line, job
+from xlingual.tools.monophones import monophones_beside, monophones_of_command
+from xlingual.tools.preparing import for_listening
+from xlingual.tools.running import command_line, job, logger
 from xlingual.tools.sum import sum_statistics
 from xlingual.training import Trained
 
@@ -30,11 +32,15 @@ def estimate(
     *,
     out: PathLike | ModelOutput | None = None,
     min_examples: int = 3,
+    maximum_likelihood: bool = False,
+    monophones: AcousticModel | None = None,
 ) -> Trained:
     """Update `model` from the statistics of all its shards.
 
     With `data`, the folder also gets what `train` adds to it: the dictionary, or Kaldi's alignments.
+    `monophones`, by default those beside the triphones of a folder, are written along with the model as they are.
     """
+    monophones = monophones or monophones_beside(model)
     model, corpus = as_model(model), None if data is None else as_corpus(data, lexicon)
     statistics, digest, shards, skipped = sum_statistics(parts)
     output = ModelOutput.of(out)
@@ -45,11 +51,14 @@ def estimate(
     for (_, total), given in Counter((shard.corpus, shard.total) for shard in shards).items():
         if given < total:
             raise XlingualError(f"only {given} of {total} shards are here; did a job fail?")
-    model = identified(model, corpus) if corpus else model
-    model = estimation.estimate(model, statistics, min_examples=min_examples)
+    model = for_listening(model, corpus) if corpus else model
+    priors = estimation.MAXIMUM_LIKELIHOOD if maximum_likelihood else estimation.CAUTIOUS
+    model = estimation.estimate(model, statistics, priors, min_examples)
     if output:
-        output.write(model, corpus)
-    return Trained(model, (statistics.log_likelihood_per_frame,), statistics.frames, statistics.utterances, skipped)
+        if monophones:
+            logger.warning("the statistics are those of the triphones, so the monophones beside them stay as they were")
+        output.write(model, corpus, monophones)
+    return Trained.of(model, statistics, [statistics.log_likelihood_per_frame], skipped)
 
 
 @command_line("estimate")
@@ -57,7 +66,8 @@ def estimate(
 @options.model
 @options.optional_data
 @options.model_out
-@click.option("--min-examples", type=click.IntRange(0), default=3, show_default=True, help="As HERest's -m.")
+@options.min_examples
+@options.maximum_likelihood
 def command(**arguments: Any) -> object:
     """Re-estimate a model from gathered statistics."""
-    return estimate(**arguments)
+    return estimate(monophones=monophones_of_command(), **arguments)

@@ -9,10 +9,10 @@ from xlingual.formats.htk.kind import USER
 from xlingual.formats.htk.parameters import storable
 from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
-from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, ModelLike, as_corpus, as_front_end
 from xlingual.tools.outcome import Outcome
+from xlingual.tools.preparing import speech_in
 from xlingual.tools.running import command_line, job
 
 
@@ -29,7 +29,7 @@ def features(
     front_end = model if isinstance(model, FrontEnd) else as_front_end(model, corpus)
     output = FeatureOutput.of(out)
     front_end, kind = storable(front_end) if output and output.is_htk else (front_end, USER)
-    made = Speech(corpus, front_end).map(lambda _, frames: frames, "features")
+    made = speech_in(front_end, corpus, exact=True).map(lambda _, frames: frames, "features")
     write = partial(output.write, kind=kind, shift=front_end.cepstra.shift) if output else None
     return Outcome[Frames]("computed the features of", corpus).gather(made, write)
 

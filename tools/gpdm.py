@@ -32,7 +32,6 @@ from xlingual.gpdm.segments import NO_PHONE, SHORT, alignment_of, class_of, colu
 from xlingual.gpdm.trigram import Trigram
 from xlingual.phones import is_speech
 from xlingual.plugins import SegmentScorer
-from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.gpdm_posteriors import PosteriorOutput, ScorerLike, as_scorer
 from xlingual.tools.inputs import (
@@ -45,6 +44,7 @@ from xlingual.tools.inputs import (
     as_tuning_corpus,
 )
 from xlingual.tools.outcome import Outcome, Writer
+from xlingual.tools.preparing import speech_in
 from xlingual.tools.running import command_line, job, logger
 
 OutputLike = PathLike | AlignmentOutput | PosteriorOutput | None
@@ -117,10 +117,12 @@ def gpdm_train(
         check_output(out, folder=False)
     features = as_front_end(front_end, corpus)
     named = filter(is_speech, sorted(corpus.lexicon.phones) if corpus.lexicon else ())
-    examples = Examples.aligned(Speech(corpus, features), alignments, named, silence)
+    examples = Examples.aligned(speech_in(features, corpus), alignments, named, silence)
     if rare := [f"{p} ({n:.0f})" for p, n in zip(examples.phones, examples.counts, strict=True) if n < FEW_EXAMPLES]:
         logger.warning("phones with under %d examples lean on all the others: %s", FEW_EXAMPLES, some(rare))
-    held_out = Examples.aligned(Speech(dev_corpus, features), dev_alignments, silence=silence) if dev_corpus else None
+    held_out = (
+        Examples.aligned(speech_in(features, dev_corpus), dev_alignments, silence=silence) if dev_corpus else None
+    )
     model = plan.train(examples, held_out)
     if out is not None:
         write_plugin(out, model)
@@ -235,7 +237,7 @@ def _judged(scorer: SegmentScorer, corpus: Corpus, alignments: Mapping[str, Alig
     def judge(utterance: Utterance, frames: Frames) -> Scored:
         return Scored.of(scorer, alignment_of(utterance, alignments), frames)
 
-    return Speech(corpus, scorer.front_end).map(judge, "scoring")
+    return speech_in(scorer.front_end, corpus).map(judge, "scoring")
 
 
 def _writer(out: OutputLike, scorer: SegmentScorer, corpus: Corpus) -> Writer[Scored] | None:

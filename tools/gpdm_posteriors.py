@@ -21,8 +21,8 @@ from xlingual.formats.writing import check_output, write_lines
 from xlingual.gpdm.labelling import Scored, soft_confusion
 from xlingual.gpdm.segments import NO_PHONE, alignment_of, columns_of
 from xlingual.plugins import SegmentScorer
-from xlingual.speech import Speech
 from xlingual.tools.outcome import Writer
+from xlingual.tools.preparing import speech_in
 from xlingual.transfer.targets import target_tier
 
 ScorerLike = PathLike | SegmentScorer
@@ -87,7 +87,7 @@ def confuse_scorer(name: str, model: ScorerLike, corpus: Corpus, targets: Mappin
         scored = Scored.of(scorer, Alignment(tier), frames)
         return soft_confusion(tier, scored.posteriors * (scored.stops - scored.firsts)[:, None], scored.columns, name)
 
-    counted = Speech(corpus, scorer.front_end).map(count, f"scoring with {name}")
+    counted = speech_in(scorer.front_end, corpus).map(count, f"scoring with {name}")
     return sum((matrix for _, matrix in counted), Confusion.empty())
 
 

@@ -91,7 +91,12 @@ def as_sources(sources: SourcesLike) -> dict[str, AcousticModel]:
     named = sources if isinstance(sources, Mapping) else source_names(sources)
     if not named:
         raise XlingualError("give at least one source")
-    return {name: as_model(source) for name, source in named.items()}
+    return {name: s if isinstance(s, AcousticModel) else read_source(s) for name, s in named.items()}
+
+
+def read_source(path: PathLike, config: PathLike | None = None, sample_rate: float | None = None) -> AcousticModel:
+    """A folder of ours lends its monophones, whose states have names that a mapping can use."""
+    return read_model(path, config=config or (), sample_rate=sample_rate, context=False)
 
 
 def source_names(paths: Sequence[PathLike]) -> dict[str, PathLike]:

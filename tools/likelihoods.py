@@ -8,12 +8,12 @@ import click
 from xlingual.arrays import Floats32
 from xlingual.formats.kaldi.tables import check_table_output, write_table
 from xlingual.formats.reading import PathLike
-from xlingual.identify import identified
 from xlingual.scorer import Scorer
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, ModelLike, as_corpus, as_model
 from xlingual.tools.outcome import Outcome
+from xlingual.tools.preparing import for_listening
 from xlingual.tools.running import command_line, job
 
 
@@ -23,9 +23,9 @@ def likelihoods(model: ModelLike, data: DataLike, *, out: PathLike | None = None
     corpus, model = as_corpus(data), as_model(model)
     if out:
         check_table_output(out)
-    model = identified(model, corpus)
+    model = for_listening(model, corpus)
     scorer = Scorer(model)
-    scored = Speech(corpus, model.front_end).map(lambda _, frames: scorer(frames), "scoring", bulky=True)
+    scored = Speech(corpus, model.front_end, exact=True).map(lambda _, frames: scorer(frames), "scoring", bulky=True)
     return Outcome[Floats32]("scored", corpus).gather(scored, partial(write_table, out) if out else None)
 
 

@@ -24,11 +24,11 @@ from xlingual.mpcca.design import SYSTEMS, Design, Estimate, Noise, Smoothing, m
 from xlingual.mpcca.evaluation import Agreement, evaluate
 from xlingual.mpcca.extractor import Mpcca, Output
 from xlingual.mpcca.training import TrainedMpcca, train_mpcca
-from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import AlignmentsLike, DataLike, as_corpus, as_front_end
 from xlingual.tools.mpcca_targets import SpellingsLike, TracksLike, as_targets
 from xlingual.tools.outcome import Outcome
+from xlingual.tools.preparing import speech_in
 from xlingual.tools.running import command_line, job
 
 MpccaLike = PathLike | Mpcca
@@ -72,7 +72,7 @@ def mpcca_train(
     if front_end is None and (rate := recorded_rate(corpus)):
         front_end = mel_cepstra(min(rate, 16000), normalised=targets is None)
     features = as_front_end(front_end, corpus)
-    trained = train_mpcca(Speech(corpus, features, keep=True), wanted, design)
+    trained = train_mpcca(speech_in(features, corpus, keep=True), wanted, design)
     trained = replace(trained, model=replace(trained.model, track_scale=track_scale or 1.0))
     if out is not None:
         write_plugin(out, trained.model)
@@ -96,10 +96,10 @@ def mpcca_extract(
     corpus, model = as_corpus(data), as_mpcca(model).giving(output)
     destination = FeatureOutput.of(out)
     if tandem or front_end:
-        speech = Speech(corpus, as_front_end(front_end, corpus).then(Extract(model)))
+        speech = speech_in(as_front_end(front_end, corpus).then(Extract(model)), corpus)
         made = speech.map(lambda _, frames: frames, "extracting")
     else:
-        speech = Speech(corpus, model.front_end)
+        speech = speech_in(model.front_end, corpus)
         made = speech.map(lambda _, frames: model.extract(frames), "extracting")
     write = partial(destination.write, shift=speech.front_end.cepstra.shift) if destination else None
     return Outcome[Frames]("extracted from", corpus).gather(made, write)
@@ -124,7 +124,7 @@ def mpcca_evaluate(
     wanted = as_targets(corpus, targets, alignment, phones, model.channels, track_rate, scale)
     if plot is not None:
         check_plot(plot)
-    speech = Speech(corpus, model.front_end)
+    speech = speech_in(model.front_end, corpus)
     agreement = evaluate(model, speech, wanted)
     if plot is not None:
         utterance, clock = _usable(corpus, plot_utterance), model.front_end.clock

@@ -15,7 +15,7 @@ from xlingual.formats.lexicon import read_lexicon
 from xlingual.frontend import FrontEnd
 from xlingual.lexicon import Lexicon
 from xlingual.model import AcousticModel
-from xlingual.tools.inputs import source_names
+from xlingual.tools.inputs import read_source, source_names
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
@@ -81,12 +81,7 @@ def _read_sources(
     paths = source_names(source)
     configs, rates = _by_source(source_config, paths), _by_source(source_rate, paths)
     return {
-        name: models.read_model(
-            path,
-            config=configs.get(name, ()),
-            sample_rate=_RATE(rates[name]) if name in rates else None,
-            context=False,
-        )
+        name: read_source(path, configs.get(name), _RATE(rates[name]) if name in rates else None)
         for name, path in paths.items()
     }
 
@@ -140,6 +135,16 @@ sources = group(
     click.option("--source", metavar="DIR", multiple=True, help="A model of another language. Repeat it for more."),
     click.option("--source-config", metavar="NAME=FILE", multiple=True, help="The feature options of a source."),
     click.option("--source-rate", metavar="NAME=HZ", multiple=True, help="The sample rate of a source."),
+)
+min_examples = click.option(
+    "--min-examples",
+    type=click.IntRange(0),
+    default=3,
+    show_default=True,
+    help="Leave an HMM as it is if it occurs less often than this, as HERest's -m does.",
+)
+maximum_likelihood = click.option(
+    "--maximum-likelihood", is_flag=True, help="Re-estimate as HERest does, without the model as a prior."
 )
 lang = click.option("--lang", metavar="DIR", help="Kaldi's lang folder, whose phone ids and topology to keep.")
 recording_times = click.option("--recording-times", is_flag=True, help="Count a CTM's times from recordings' starts.")

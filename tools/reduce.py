@@ -4,23 +4,20 @@ from typing import Any
 
 import click
 
-from xlingual.arrays import Floats, tally
+from xlingual.arrays import Floats
 from xlingual.corpus import Corpus
-from xlingual.coverage import covering
 from xlingual.errors import XlingualError
-from xlingual.formats.corpus import excerpt
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.reading import PathLike
-from xlingual.identify import identified
 from xlingual.model import AcousticModel
 from xlingual.reduction import reduce_model
-from xlingual.segmentation import segment
-from xlingual.speech import Speech
 from xlingual.statistics import accumulate
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
 from xlingual.tools.monophones import monophones_beside, monophones_of_command
+from xlingual.tools.preparing import for_aligning
 from xlingual.tools.running import command_line, job
+from xlingual.training import occupancy_of
 
 
 @job
@@ -56,10 +53,9 @@ def reduce(
 
 
 def _occupancy(model: AcousticModel, corpus: Corpus) -> Floats:
-    aligning = identified(covering(model, corpus), corpus)
-    speech = Speech(segment(corpus, excerpt, aligning).spoken, aligning.front_end)
-    counts = accumulate(aligning, speech, label="counting").streams[0].counts
-    return tally(aligning.streams[0].owners, counts)[: model.state_count]
+    prepared = for_aligning(model, corpus)
+    statistics = accumulate(prepared.model, prepared.speech(), label="counting")
+    return occupancy_of(prepared.model, statistics)[: model.state_count]
 
 
 @command_line("reduce")

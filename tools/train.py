@@ -5,21 +5,20 @@ from typing import Any
 
 import click
 
-from xlingual.coverage import check_learnable, covering
+from xlingual.coverage import covering
 from xlingual.errors import XlingualError
-from xlingual.formats.corpus import excerpt
+from xlingual.estimation import CAUTIOUS, MAXIMUM_LIKELIHOOD
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.models import ModelOutput, default_front_end
 from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
-from xlingual.identify import identified, recorded_rate
+from xlingual.identify import recorded_rate
 from xlingual.model import AcousticModel
-from xlingual.segmentation import segment
-from xlingual.speech import Speech
 from xlingual.tools import mpcca_tandem, options
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model
 from xlingual.tools.monophones import monophones_beside, monophones_of_command
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
+from xlingual.tools.preparing import for_aligning, for_learning, speech_in
 from xlingual.tools.running import command_line, job
 from xlingual.training import MAX_GAUSSIANS, Trained, reestimate, train_from_flat
 
@@ -36,32 +35,38 @@ def train(
     min_examples: int = 3,
     extractor: ExtractorLike | None = None,
     monophones: AcousticModel | None = None,
+    maximum_likelihood: bool = False,
 ) -> Trained:
-    """Re-estimate `model` as HERest does. With only a front end, or nothing, train from a flat start.
+    """Re-estimate `model`. With only a front end, or nothing, train from a flat start.
 
     `iterations` passes are made at each size, and `gaussians` is the size to which states grow. `monophones`, by
-    default those beside the triphones of a folder, are trained and written along with the model.
+    default those beside the triphones of a folder, are trained and written along with the model. Each pass has the
+    model before it as its prior; with `maximum_likelihood` it has none, and is HERest's.
     """
     corpus, monophones = as_corpus(data, lexicon), monophones or monophones_beside(model)
     model = model if model is None or isinstance(model, FrontEnd) else as_model(model)
     output = ModelOutput.of(out)
     if model is None or isinstance(model, FrontEnd):
-        check_learnable(corpus)
         if model is not None:
             model = with_stock_stages(model)
         elif output:
             model = default_front_end(output.format, recorded_rate(corpus), output.lang)
-        pieces = segment(corpus, excerpt).spoken
-        speech = Speech(pieces, tandem_front_end(as_front_end(model, corpus), extractor, pieces), keep=True)
+        pieces = for_learning(corpus)
+        speech = speech_in(tandem_front_end(as_front_end(model, corpus), extractor, pieces), pieces, keep=True)
         trained = train_from_flat(speech, iterations, gaussians or MAX_GAUSSIANS)
     elif extractor is not None:
         raise XlingualError("a model's features are fixed, so --extractor needs a flat start")
     else:
-        model = identified(covering(model, corpus), corpus)
-        pieces = segment(corpus, excerpt, model).spoken
-        speech = Speech(pieces, model.front_end, keep=iterations > 1 or gaussians is not None)
-        run = partial(reestimate, speech=speech, iterations=iterations, gaussians=gaussians, min_examples=min_examples)
-        trained = run(model)
+        prepared = for_aligning(model, corpus)
+        run = partial(
+            reestimate,
+            speech=prepared.speech(keep=iterations > 1 or gaussians is not None),
+            iterations=iterations,
+            gaussians=gaussians,
+            min_examples=min_examples,
+            priors=MAXIMUM_LIKELIHOOD if maximum_likelihood else CAUTIOUS,
+        )
+        trained = run(prepared.model)
         monophones = run(covering(monophones, corpus)).model if monophones and output else None
     if output:
         output.write(trained.model, corpus, monophones)
@@ -75,7 +80,8 @@ def train(
 @mpcca_tandem.extractor
 @click.option("--iterations", type=click.IntRange(1), default=2, show_default=True, help="Passes at each size.")
 @click.option("--gaussians", type=click.IntRange(1, 4096), help="Split states up to this many Gaussians.")
-@click.option("--min-examples", type=click.IntRange(0), default=3, show_default=True, help="As HERest's -m.")
+@options.min_examples
+@options.maximum_likelihood
 def command(**arguments: Any) -> object:
     """Train from a flat start, or re-estimate a model."""
     return train(monophones=monophones_of_command(), **arguments)

@@ -9,10 +9,8 @@ import click
 
 from xlingual.assembly import assemble
 from xlingual.corpus import Corpus
-from xlingual.coverage import check_learnable
 from xlingual.errors import XlingualError, some
 from xlingual.formats import report
-from xlingual.formats.corpus import excerpt
 from xlingual.formats.findings import write_findings
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.mapping import read_mapping
@@ -24,7 +22,6 @@ from xlingual.identify import identified, recorded_rate
 from xlingual.mapping import NORMALISATIONS, UnitMap
 from xlingual.model import AcousticModel
 from xlingual.phones import is_speech
-from xlingual.segmentation import segment
 from xlingual.speech import Speech
 from xlingual.tools import map as map_tool
 from xlingual.tools import mpcca_tandem, options
@@ -40,6 +37,7 @@ from xlingual.tools.inputs import (
     as_sources,
 )
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
+from xlingual.tools.preparing import for_learning, speech_in
 from xlingual.tools.report import page_of
 from xlingual.tools.running import command_line, job, logger
 from xlingual.transfer import default, paper
@@ -94,8 +92,7 @@ def transfer(
     if corpus is None:
         pieces, result = None, _without_speech(models, start, lexicon)
     else:
-        check_learnable(corpus)
-        pieces = segment(corpus, excerpt).spoken
+        pieces = for_learning(corpus)
         alignments = alignments and as_alignments(alignments, pieces)
         models = {name: identified(model, pieces, name) for name, model in models.items()}
         asked = _asked_front_end(front_end, corpus, output)
@@ -105,8 +102,8 @@ def transfer(
             speech = Speech(pieces, as_front_end(None, corpus), keep=True)
             result = paper.transfer(models, speech, alignments=alignments, front_end=asked, **published)  # type: ignore[arg-type]
         else:
-            speech = Speech(pieces, asked or _best_front_end(corpus), keep=True)
-            more = Speech(extra, speech.front_end, keep=True) if extra else None
+            speech = speech_in(asked or _best_front_end(corpus), pieces, keep=True)
+            more = speech_in(speech.front_end, extra, keep=True) if extra else None
             result = default.transfer(
                 models, speech, start=start, alignments=alignments, untranscribed=more, context=context
             )

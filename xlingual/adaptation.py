@@ -60,7 +60,7 @@ def adapt(model: AcousticModel, speech: Speech, priors: Priors = PRIORS) -> Trai
     for _ in range(_MAP_PASSES):
         statistics = gather(adapted, _CHANNEL_SCALES[-1])
         adapted = estimate(moved, statistics, priors)
-    return Trained(adapted, (history[0], history[-1]), statistics.frames, statistics.utterances, speech.corpus.skipped)
+    return Trained.of(adapted, statistics, (history[0], history[-1]), speech.corpus.skipped)
 
 
 def _moved(stream: Mixtures, moments: Moments) -> Mixtures:

@@ -25,6 +25,7 @@ class Priors:
 
 
 MAXIMUM_LIKELIHOOD = Priors()
+CAUTIOUS = Priors(mean=20.0, variance=100.0, weight=100.0, transition=50.0)  # for a model that is already trained
 
 
 def estimate(
@@ -87,7 +88,9 @@ def estimate_mixtures(stream: Mixtures, moments: Moments, priors: Priors, update
 
     means = blend(pool.means, moments.sums, mean_rows, priors.mean)
     covariances = blend(pool.covariances, moments.scatter(means[mean_rows]), covariance_rows, priors.variance)
-    covariances = floored(covariances, stream.floor())
+    # A high floor stands in for a prior, so under a real one it need not widen what is already narrower.
+    floor = np.minimum(stream.floor(), pool.variances().min(axis=0)) if priors.variance else stream.floor()
+    covariances = floored(covariances, floor)
 
     weights = np.where(active, moments.counts, 0) + (priors.weight + 1e-9) * stream.weights
     weights = np.maximum(weights / np.bincount(owners, weights)[owners], 2 * MIN_WEIGHT)

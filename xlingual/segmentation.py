@@ -17,11 +17,12 @@ from xlingual.alignment import Alignment, Tier
 from xlingual.arrays import Floats32, Frames, Ints, offsets_of
 from xlingual.clock import Clock
 from xlingual.confidence import Misfit
-from xlingual.corpus import Corpus, Signal, Utterance
+from xlingual.corpus import Corpus, Signal, Utterance, transcript_of
 from xlingual.errors import UtteranceError, XlingualError, some
 from xlingual.frontend import Cepstra, Deltas, FrontEnd, Normalise
+from xlingual.frontend.pauses import Pauses
 from xlingual.identify import recorded_rate
-from xlingual.lexicon import as_phones
+from xlingual.lexicon import UNKNOWN, as_phones
 from xlingual.model import AcousticModel
 from xlingual.phones import SPOKEN_NOISE, canonical, is_silence, is_speech
 from xlingual.speech import Speech
@@ -33,7 +34,7 @@ Excerpt = Callable[[Signal, float, float | None], Signal | None]  # from and to 
 
 LONG = 45.0  # seconds, above which an utterance is cut
 UNTRANSCRIBED = "<untranscribed>"
-_FEW_LETTERS = 100  # a shorter transcript is not worth a look at its recording's length
+_SLOWEST_PHONE, _SLACK = 0.16, 3.0  # seconds of loud sound: for each phone of a transcript, and beyond them all
 # Lengths in steps.
 _SHORTEST, _USUAL, _LONGEST = 150, 500, 750  # of a piece
 _MARGIN = 10  # of a long pause, that stays with the speech beside it
@@ -76,9 +77,7 @@ class Segmented:
 
 def segment(corpus: Corpus, excerpt: Excerpt, model: AcousticModel | None = None) -> Segmented:
     """Without a `model`, the phones are learnt from the recordings, as far as is needed to find the words."""
-    wordy = [u for u in corpus.utterances if len("".join(u.words or ())) >= _FEW_LETTERS and excerpt(u.signal, 0, None)]
-    seconds = corpus.subset(wordy).durations()
-    long = [u for u in wordy if seconds.get(u.id, 0) > LONG]
+    long = [u for u in corpus.utterances if u.words and excerpt(u.signal, 0, None) and _needs_cutting(u, corpus)]
     if not long or (model and not model.silence):
         return Segmented(corpus)
     follower = _ByModel(corpus, excerpt, model) if model else _BySketch(corpus, excerpt, long)
@@ -94,6 +93,26 @@ def segment(corpus: Corpus, excerpt: Excerpt, model: AcousticModel | None = None
     logger.info("cut %d long recordings into %d pieces at their pauses", len(long), len(wholes))
     every = (piece for u in corpus.utterances for piece, _ in pieces.get(u.id, [(u, True)]))
     return Segmented(corpus.subset(every), wholes, frozenset(wordless))
+
+
+def _needs_cutting(utterance: Utterance, corpus: Corpus) -> bool:
+    """Whether it is long, or holds far more speech than its transcript accounts for."""
+    try:
+        seconds = utterance.signal.duration()
+        return seconds > LONG or (seconds > _SLACK and _outlasts_transcript(utterance, corpus, seconds))
+    except UtteranceError:
+        return False  # the pass that reads it will say why
+
+
+def _outlasts_transcript(utterance: Utterance, corpus: Corpus, seconds: float) -> bool:
+    words = transcript_of(utterance, corpus.lexicon)
+    phones = sum(len(w.spelling) if w.pronunciations is UNKNOWN else len(w.pronunciations[0].phones) for w in words)
+    longest = _SLACK + _SLOWEST_PHONE * phones
+    if seconds < longest:
+        return False
+    cepstra = Cepstra(sample_rate=min(utterance.signal.sample_rate() or 16000, 16000))
+    pauses = Pauses.find(utterance.signal.read(FrontEnd(cepstra))[0], cepstra)
+    return pauses is not None and bool(pauses.loud.sum() * cepstra.shift > longest)
 
 
 class _Span(NamedTuple):
@@ -206,10 +225,15 @@ class _BySketch(_Follower):
         super().__init__(corpus, excerpt, front_end, {phone: column for column, phone in enumerate(phones)})
         examples: list[tuple[Script, Frames, Ints]] = []
         seconds = corpus.subset(long).durations()
-        short = corpus.subset(u for u in corpus.utterances if u.id not in seconds and excerpt(u.signal, 0, None))
+        short = corpus.subset(
+            u for u in corpus.utterances if u.id not in seconds and u.words and excerpt(u.signal, 0, None)
+        )
         problems = []
         # The shorter a recording, the less doubt there is about where its words lie.
-        for utterance in short.sample(_SHORT_SECONDS) + sorted(long, key=lambda u: seconds[u.id]):
+        whole = [
+            u for u in sorted(long, key=lambda u: seconds[u.id]) if not _outlasts_transcript(u, corpus, seconds[u.id])
+        ]
+        for utterance in short.sample(_SHORT_SECONDS) + whole or long:
             if sum(len(steps) for _, steps, _ in examples) < _EXAMPLES:
                 try:
                     examples += self._examples(utterance)

@@ -8,11 +8,12 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from xlingual.arrays import Floats, Frames
+from xlingual.arrays import Bools, Floats, Frames
 from xlingual.clock import retimed
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import UtteranceError, XlingualError, some
-from xlingual.frontend import Extract, FrontEnd, Normalise, Transform
+from xlingual.frontend import Cepstra, Extract, FrontEnd, Normalise, Transform
+from xlingual.frontend.pauses import Pauses
 from xlingual.workers import parallel_map
 
 KEPT_BYTES = 128 << 20  # about two hours of frames; beyond that they are computed anew in each pass
@@ -33,64 +34,91 @@ class _Reader:
     """Makes the frames of one utterance. It travels to the workers of a cluster, but its store stays home."""
 
     front_end: FrontEnd
+    exact: bool = False
     room: int = 0
-    speakers: dict[str, Floats] = field(default_factory=dict)
+    speakers: dict[int, dict[str, Floats]] = field(default_factory=dict)  # for each stage, each speaker's moments
     extractors: dict[int, "_Reader"] = field(default_factory=dict)
     kept: dict[str, Frames] = field(default_factory=dict)
-    last: Transform | None = None
+    further: tuple[Transform, ...] = ()
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "kept": {}, "room": 0}
 
     def __call__(self, utterance: Utterance) -> Frames:
-        frames = self._through_stages(utterance)
-        return self.last(frames) if self.last else frames
+        frames = self.kept.get(utterance.id)
+        if frames is None:
+            frames = np.ascontiguousarray(self._through_stages(utterance)[0], np.float32)
+            if frames.nbytes <= self.room:
+                self.room -= frames.nbytes
+                self.kept[utterance.id] = frames
+        for transform in self.further:
+            frames = transform(frames)
+        return frames
 
-    def _through_stages(self, utterance: Utterance) -> Frames:
-        if (frames := self.kept.get(utterance.id)) is not None:
-            return frames
+    def moments(self, utterance: Utterance) -> Floats:
+        """What the utterance adds to its speaker's mean and variance."""
+        frames, counted = self._through_stages(utterance)
+        return Normalise.moments(frames[counted])
+
+    def _through_stages(self, utterance: Utterance) -> tuple[Frames, Bools | slice]:
+        """The frames, and those of them that count for normalisation."""
         frames, done = utterance.signal.read(self.front_end)
         if not len(frames) or not np.isfinite(frames).all():
             raise UtteranceError("its features are empty or not finite")
+        counted: Bools | slice = slice(None)
+        if not self.exact and not done and (pauses := pauses_in(utterance, self.front_end.cepstra, frames)):
+            frames = pauses.filled(frames)
+            counted = pauses.counted()
         for index, stage in enumerate(self.front_end.stages[done:], done):
             if isinstance(stage, Extract):
                 inputs = self.extractors[index]
-                own_clock, clock = inputs.front_end.clock, self.front_end.clock
-                frames = stage(frames, retimed(inputs(utterance), own_clock, clock, len(frames)))
-            elif isinstance(stage, Normalise) and stage.per == "speaker":
-                frames = stage(frames, self.speakers.get(utterance.speaker))
+                aligned = retimed(inputs(utterance), inputs.front_end.clock, self.front_end.clock, len(frames))
+                frames = stage(frames, aligned)
+            elif isinstance(stage, Normalise):
+                moments = self.speakers.get(index, {}).get(utterance.speaker)
+                frames = stage(frames, Normalise.moments(frames[counted]) if moments is None else moments)
             else:
                 frames = stage(frames)
-        frames = np.ascontiguousarray(frames, np.float32)
-        if frames.nbytes <= self.room:
-            self.room -= frames.nbytes
-            self.kept[utterance.id] = frames
-        return frames
+        return frames, counted
+
+
+def pauses_in(utterance: Utterance, cepstra: Cepstra, statics: Frames) -> Pauses | None:
+    """Cepstra with neither c0 nor energy do not tell how loud a frame is, so then the audio is asked again."""
+    if cepstra.kind in ("mfcc", "plp") and not (cepstra.c0 or cepstra.energy) and utterance.signal.sample_rate():
+        louder = replace(cepstra, energy=True)
+        pauses = Pauses.find(utterance.signal.read(FrontEnd(louder))[0], louder)
+        return pauses and replace(pauses, cepstra=cepstra)
+    return Pauses.find(statics, cepstra)
 
 
 class Speech:
-    """With `keep`, frames stay in memory between passes, up to KEPT_BYTES."""
+    """With `keep`, frames stay in memory between passes, up to KEPT_BYTES.
 
-    def __init__(self, corpus: Corpus, front_end: FrontEnd, *, keep: bool = False):
+    With `exact`, the frames are the toolkits' own even where long pauses or digital silence distort them.
+    """
+
+    def __init__(self, corpus: Corpus, front_end: FrontEnd, *, keep: bool = False, exact: bool = False):
         self.corpus = corpus
         self.front_end = front_end
-        self._read = _Reader(front_end, KEPT_BYTES if keep else 0)
+        self._read = _Reader(front_end, exact, KEPT_BYTES if keep else 0)
         for index, stage in enumerate(front_end.stages):
             if isinstance(stage, Extract):
                 self._read.extractors[index] = Speech(corpus, stage.extractor.front_end)._read
             elif isinstance(stage, Normalise) and stage.per == "speaker":
-                self._measure_speakers(replace(front_end, stages=front_end.stages[:index]))
+                self._read.speakers[index] = self._speaker_moments(replace(front_end, stages=front_end.stages[:index]))
 
-    def _measure_speakers(self, so_far: FrontEnd) -> None:
+    def _speaker_moments(self, so_far: FrontEnd) -> dict[str, Floats]:
         if len({u.speaker for u in self.corpus.utterances if u.speaker}) in (0, len(self.corpus)):
-            return  # each utterance is its own speaker
+            return {}  # each utterance is its own speaker
         if (stored := self.corpus.utterances[0].signal.own_front_end()) and stored.dimension != so_far.dimension:
-            return  # stored features that are already past this stage
-        speakers = self._read.speakers
-        passed = Speech(self.corpus, so_far).map(lambda _, frames: Normalise.moments(frames), "speakers")
-        for utterance, moments in passed:
-            if utterance.speaker:
-                speakers[utterance.speaker] = speakers.get(utterance.speaker, 0) + moments
+            return {}  # stored features that are already past this stage
+        measure = replace(self._read, front_end=so_far).moments
+        speakers: dict[str, Floats] = {}
+        for results in self._over_batches(partial(_map_batch, measure, lambda _, moments: moments), "speakers"):
+            for utterance, moments in results:
+                if utterance.speaker:
+                    speakers[utterance.speaker] = speakers.get(utterance.speaker, 0) + moments
+        return speakers
 
     def frames(self, utterance: Utterance) -> Frames:
         return self._read(utterance)
@@ -105,7 +133,7 @@ class Speech:
         """The same speech through one more transform, still sharing the kept frames."""
         further = copy(self)
         further.front_end = self.front_end.then(transform)
-        further._read = replace(self._read, last=transform, room=0)
+        further._read = replace(self._read, further=(*self._read.further, transform), room=0)
         return further
 
     def map(
@@ -144,7 +172,7 @@ class Speech:
 
 
 def _map_batch(
-    read: _Reader, work: Callable[[Utterance, Frames], Result], batch: Sequence[Utterance]
+    read: Callable[[Utterance], Frames], work: Callable[[Utterance, Frames], Result], batch: Sequence[Utterance]
 ) -> tuple[list[tuple[Utterance, Result]], Failures]:
     results, failures = [], []
     for utterance in batch:

@@ -8,12 +8,13 @@ import numpy as np
 
 from xlingual.arrays import Floats, Floats32, Frames, Ints, sum_rows, tally
 from xlingual.corpus import Corpus
-from xlingual.errors import XlingualError
-from xlingual.estimation import Priors, estimate, estimate_mixtures, split, with_new_transitions
+from xlingual.errors import XlingualError, some
+from xlingual.estimation import CAUTIOUS, Priors, estimate, estimate_mixtures, split, with_new_transitions
 from xlingual.frontend import Drop, FrontEnd, Splice, Transform
 from xlingual.mixtures import Gaussians, Mixtures
 from xlingual.model import STATES_PER_PHONE, AcousticModel, monophones
 from xlingual.phones import SILENCE, canonical, is_silence
+from xlingual.sizing import sized
 from xlingual.speech import Speech
 from xlingual.statistics import Moments, Statistics, accumulate
 
@@ -24,6 +25,7 @@ SOFT_SCALE = 0.5
 START_SECONDS = 300  # more speech than this makes the first, slow passes no better
 FRAMES_PER_GAUSSIAN = 40
 MAX_GAUSSIANS = 32  # in a state
+_UNSEEN = 0.5  # frames
 _SHRINKAGE = Priors(mean=1.0, variance=30.0, weight=2.0, transition=5.0)
 
 
@@ -36,13 +38,31 @@ class Trained:
     frames: int
     utterances: int
     skipped: Mapping[str, str]
+    unseen: Sequence[str] = ()  # the states that no frame fell to
+
+    @classmethod
+    def of(
+        cls, model: AcousticModel, statistics: Statistics, history: Sequence[float], skipped: Mapping[str, str]
+    ) -> "Trained":
+        """From the statistics of the last pass. States that it never visited are named."""
+        frames = occupancy_of(model, statistics)
+        unseen = [f"{p.name}[{p.position + 1}]" for state, p in model.places.items() if frames[state] < _UNSEEN]
+        if unseen:
+            logger.warning("%d states saw no frame, and learnt nothing: %s", len(unseen), some(unseen, 30))
+        return cls(model, tuple(history), statistics.frames, statistics.utterances, skipped, unseen)
 
     def __str__(self) -> str:
+        unseen = f"{len(self.unseen)} states saw no frame; " if self.unseen else ""
         return (
             f"trained {self.model.state_count} states with {self.model.gaussian_count} Gaussians on {self.utterances} "
-            f"utterances ({self.frames} frames), skipped {len(self.skipped)}; "
+            f"utterances ({self.frames} frames), skipped {len(self.skipped)}; {unseen}"
             f"log-likelihood per frame {', '.join(f'{value:.4f}' for value in self.log_likelihoods)}"
         )
+
+
+def occupancy_of(model: AcousticModel, statistics: Statistics) -> Floats:
+    """The frames in each state."""
+    return tally(model.streams[0].owners, statistics.streams[0].counts)
 
 
 def target_phones(corpus: Corpus) -> list[str]:
@@ -62,8 +82,12 @@ def reestimate(
     gaussians: int | None = None,
     min_examples: int = 3,
     pauses: bool = True,
+    priors: Priors = CAUTIOUS,
 ) -> Trained:
-    """Passes as HERest makes them. With `gaussians`, the states double to that many, with the passes after each."""
+    """Baum-Welch passes, each with the model before it as its prior. Without priors they are HERest's.
+
+    With `gaussians`, the states double to that many, with the passes after each.
+    """
     history: list[float] = []
     largest = int(np.diff(model.streams[0].offsets).min())
     doublings = range(1, 1 + int(np.ceil(np.log2(max((gaussians or 1) / largest, 1)))))
@@ -74,8 +98,8 @@ def reestimate(
             history.append(statistics.log_likelihood_per_frame)
             if index and history[-1] < history[-2] - 0.01:
                 logger.warning("the log-likelihood fell from %.3f to %.3f", *history[-2:])
-            model = estimate(model, statistics, min_examples=min_examples)
-    return Trained(model, tuple(history), statistics.frames, statistics.utterances, speech.corpus.skipped)
+            model = estimate(model, statistics, priors, min_examples)
+    return Trained.of(model, statistics, history, speech.corpus.skipped)
 
 
 def flat_model(speech: Speech, phones: Sequence[str]) -> AcousticModel:
@@ -142,15 +166,10 @@ def train_from_flat(speech: Speech, iterations: int = 2, gaussians: int = MAX_GA
         for _ in range(iterations):
             model, statistics = _shrunk_pass(model, speech, SOFT_SCALE, f"{model.gaussian_count} Gaussians")
         stream, size = model.mixtures, 2 * size
-        wanted = sizes_for(tally(stream.owners, statistics.streams[0].counts), min(size, gaussians))
+        wanted = sizes_for(occupancy_of(model, statistics), min(size, gaussians))
         if (wanted <= np.diff(stream.offsets)).all() or size >= 2 * gaussians:
             break
         model = model.with_mixtures(split(stream, wanted))
     model, statistics = _shrunk_pass(model, speech, 1.0, "last pass")
-    return Trained(
-        model,
-        (statistics.log_likelihood_per_frame,),
-        statistics.frames,
-        statistics.utterances,
-        speech.corpus.skipped,
-    )
+    trained = Trained.of(model, statistics, [statistics.log_likelihood_per_frame], speech.corpus.skipped)
+    return replace(trained, model=sized(model, occupancy_of(model, statistics)))

@@ -39,7 +39,8 @@ class FrontEnd:
         """Add a stage. Two transforms in a row become one, since the toolkits store only one."""
         last = self.stages[-1] if self.stages else None
         if isinstance(stage, Transform) and isinstance(last, Transform):
-            return replace(self, stages=(*self.stages[:-1], Transform(stage.matrix @ last.matrix)))
+            before = replace(self, stages=self.stages[:-1])
+            return replace(self, stages=(*before.stages, stage.after(last, before.dimension)))
         return replace(self, stages=(*self.stages, stage))
 
     def at_rate(self, sample_rate: float) -> "FrontEnd":

@@ -114,6 +114,15 @@ class Transform:
     def width(self, width: int) -> int:
         return len(self.matrix)
 
+    def after(self, first: "Transform", inputs: int) -> "Transform":
+        """The one transform that does `first`, on frames of `inputs` columns, and then this."""
+        middle = len(first.matrix)
+        product = self.matrix[:, :middle] @ first.matrix
+        if self.matrix.shape[1] > middle:
+            product = np.pad(product, ((0, 0), (0, inputs + 1 - product.shape[1])))
+            product[:, -1] += self.matrix[:, middle]
+        return Transform(product)
+
     def __call__(self, frames: Frames) -> Frames:
         matrix, inputs = self.matrix.astype(np.float32), frames.shape[1]
         product = frames @ matrix[:, :inputs].T

@@ -22,6 +22,7 @@ from xlingual.mapping import UnitMap
 from xlingual.model import STATES_PER_PHONE, AcousticModel
 from xlingual.phones import canonical
 from xlingual.recognition import Aligner
+from xlingual.sizing import sized
 from xlingual.speech import Speech
 from xlingual.statistics import accumulate
 from xlingual.training import flat_model, soft_beam, target_phones
@@ -82,6 +83,8 @@ def transfer(
     if len(system.labelled) == len(labelled) or len(sample) < len(corpus):
         model = _polished(system, speech.subset(trusted), screening.weights, passes=1 + (len(sample) < len(corpus)))
         monophones = replace(monophones, transitions=model.transitions) if system.tying else model
+    frames = sum(len(screening.weights[utterance.id]) for utterance in trusted)
+    model, monophones = _sized(system, model, monophones, frames)
 
     overlaps = systems.overlaps_of(borrowed, labelled)
     return Transferred(
@@ -162,13 +165,25 @@ def _polished(system: System, speech: Speech, weights: Mapping[str, Floats], pas
     return _map_passes(system.model, system.prior, speech, weights, priors, [_LAST_SCALE] * passes)
 
 
+def _sized(
+    system: System, model: AcousticModel, monophones: AcousticModel, frames: int
+) -> tuple[AcousticModel, AcousticModel]:
+    """Both models at the size that `frames` of transcribed speech can hold."""
+    labelled = system.labelled
+    share = frames / len(labelled)
+    monophones = sized(monophones, share * np.bincount(labelled.states, minlength=monophones.state_count))
+    if system.tying is None:
+        return monophones, monophones
+    return sized(model, share * np.bincount(system.tying.of(labelled), minlength=model.state_count)), monophones
+
+
 def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, context: bool) -> Iterator[Option]:
     if untranscribed:
         sample = untranscribed.subset(untranscribed.corpus.sample(selftraining.SECONDS))
         yield Option("self-training", partial(selftraining.self_trained, phones=phones, untranscribed=sample), 0.0)
     yield Option("semi-tied transform", systems.decorrelated, 0.0)
     if context and _can_be_listed(phones):
-        least = len(phones) * STATES_PER_PHONE + round(150 + 2 * frames**0.5)
+        least = len(phones) * STATES_PER_PHONE + round(min((frames / 1000) ** 1.5, 150 + 2 * frames**0.5))
         for larger, size in enumerate(sorted({min(least << n, _MAX_STATES) for n in range(2)})):
             # The measure is blind to how contexts steer the search, so they must clearly lose to be left out.
             stage = partial(systems.in_context, phones=phones, size=size)

@@ -99,7 +99,7 @@ class Trial:
 
 
 class Option(NamedTuple):
-    """A stage to try. A `larger` one replaces the one before; on little speech, that must have clearly gained."""
+    """A stage to try. A `larger` one replaces the one before, and needs ample speech."""
 
     name: str
     stage: Stage
@@ -122,7 +122,7 @@ def choose(
     stages: list[Stage] = []
     choices = [Choice("monophones", 0.0, 0.0, trial.outcome[1], True)]
     for name, stage, demand, larger in options:
-        if larger and not (choices[-1].kept and (ample or choices[-1].gain > 2 * choices[-1].error)):
+        if larger and not (choices[-1].kept and ample):
             continue
         candidate = trial.then(stage)
         if (choice := candidate.against(trial, name, demand)).kept:
