@@ -11,6 +11,7 @@ from xlingual.phones import is_speech, split_context, without_position
 NEEDS_BLANKS = "put blanks between the phones in the lexicon, and put them right after the word"
 NEEDS_LEXICON = "if the transcripts are words, give --lexicon or --spell"
 _WORD_LETTERS = 3  # few phones have so many
+_GLOSS_LETTERS = 5  # more than a phone that only ends words has, such as Pinyin's `iang`
 _RARE_PHONES = 20
 _MOST_PHONES = 150  # beyond which most cannot be rare
 
@@ -37,8 +38,10 @@ def check_lexicon(lexicon: Lexicon, known: Collection[str] = ()) -> None:
     lengths = _lengths(list(filter(is_speech, lexicon.phones)))
     long = {phone for phone, length in lengths.items() if length >= _WORD_LETTERS}.difference(known)
     glosses = [phones[-1] for phones in several if phones[-1] in long and phones[-1] not in inner]
-    if len(glosses) > 0.8 * len(several):
-        problem = f"the lexicon's lines end in words, not phones ({some(dict.fromkeys(glosses), 3)})"
+    if len(glosses) <= 0.8 * len(several):  # else even short ones, such as `adj`, are no phones
+        glosses = [gloss for gloss in glosses if lengths[gloss] >= _GLOSS_LETTERS]
+    if glosses:
+        problem = f"lines of the lexicon end in words, not phones ({some(dict.fromkeys(glosses), 3)})"
         raise XlingualError(f"{problem}; put a tab before each further column")
     used = {phone for phones in several for phone in phones}
     characters = set("".join(used))
@@ -49,8 +52,8 @@ def check_lexicon(lexicon: Lexicon, known: Collection[str] = ()) -> None:
             continue
         repeats_word = word.casefold() == phone.casefold()
         made_of_phones = set(phone) <= characters
-        # A noise may have a long name of its own, and a phone such as `sch` may be its own word.
-        if (repeats_word and made_of_phones) or (lengths[phone] > _WORD_LETTERS and (made_of_phones or not several)):
+        # A phone such as `sch` may be its own word, in a dictionary of phones.
+        if lengths[phone] > _WORD_LETTERS or (repeats_word and made_of_phones):
             unparted.append(f"{word} {phone}")
     if unparted:
         raise XlingualError(f"these entries have a whole word for a phone: {some(unparted)}; {NEEDS_BLANKS}")

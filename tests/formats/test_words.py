@@ -169,6 +169,8 @@ def test_columns_are_columns(tmp_path, name, text):
         ("mama mama\ndom d o m\nda d a\n", "mama mama; put blanks"),
         ("mama\tnoun\tm a m a\ndom\tnoun\td o m\n", "right after the word"),
         ("mama m a m a noun\ndom d o m noun\n", "put a tab"),
+        ("mama m a m a mother\ndom d o m\n", r"\(mother\); put a tab"),
+        ("Field lexicon\nmama\tm a m a\ndom\td o m\n", "Field lexicon"),
         ("mama\t\tnoun\ndom\td o m\tnoun\n", ":1: expected a word and then its phones"),
         ("dom\td o m\nmama dom\tm a m a d o m\n", ":2: expected one word"),
     ],
