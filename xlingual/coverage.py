@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from xlingual.bandwidth import check_bandwidth
 from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError, some
 from xlingual.inventory import NEEDS_BLANKS, NEEDS_LEXICON, check_lexicon, check_transcribed_phones
@@ -61,7 +60,6 @@ def check_learnable(corpus: Corpus) -> None:
 def covering(model: AcousticModel, corpus: Corpus) -> AcousticModel:
     """The model with every phone of the corpus: spoken noise if that is needed, and a named stand-in for any other."""
     check_words(corpus)
-    check_bandwidth(corpus, model.front_end)
     counts = corpus.phone_counts()
     missing = [phone for phone, _ in counts.most_common() if model.spelling(phone) is None and phone != SHORT_PAUSE]
     stand_ins = _stand_ins(model, corpus, [phone for phone in missing if phone != SPOKEN_NOISE])
