@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from xlingual.coverage import check_learnable, check_words
 from xlingual.errors import XlingualError
 from xlingual.lexicon import Lexicon, Pronunciation
+from xlingual.phones import is_speech
 from xlingual.tools import api
-from xlingual.tools.demo import DATA
 
 
 def said(text, *entries, spell=False):
@@ -124,19 +124,24 @@ def test_a_word_that_looks_like_a_pause(tmp_path, lexicon, words):
 
 
 def test_single_words_stay_near_their_intervals(demo_run, tmp_path):
-    model, test, lexicon = demo_run[0] / "transfer", demo_run[0] / "russian/test", DATA / "russian/lexicon.txt"
-    wanted = {}
-    for key, alignment in list(api.align(model, test, lexicon).items())[:6]:
-        words = alignment.words
-        wanted[key] = list(zip(words.starts, words.ends, words.labels, strict=True))[::2]
+    """Every ten phones of fluent speech, three are labelled as a word."""
+    model, test = demo_run[0] / "transfer", demo_run[0] / "russian/test"
+    wanted, entries = {}, {}
+    for key, alignment in sorted(api.read_alignments(test / "ref.ctm").items())[:6]:
+        tier, wanted[key] = alignment.phones, []
+        for first in range(2, len(tier) - 3, 10):
+            if all(map(is_speech, phones := tuple(tier.labels[first : first + 3]))):
+                entries["".join(phones)] = (Pronunciation(phones),)
+                wanted[key].append((tier.starts[first], tier.ends[first + 2], "".join(phones)))
         (tmp_path / f"{key}.wav").symlink_to(test / f"{key}.wav")
         (tmp_path / f"{key}.txt").write_text("".join("{:.3f} {:.3f} {}\n".format(*row) for row in wanted[key]))
+    lexicon = Lexicon(entries)
     corpus = api.read_corpus(tmp_path, lexicon)
     aligned = api.align(model, corpus)
     found = [(u.start, aligned[u.id].words) for u in corpus.utterances]
     times = np.concatenate([np.column_stack([words.starts, words.ends]) + start for start, words in found])
     errors = np.abs(times - [row[:2] for rows in wanted.values() for row in rows])
-    assert errors.max() < 0.27
+    assert errors.max() < 0.2
     assert errors.mean() < 0.03
 
 
