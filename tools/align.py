@@ -9,6 +9,7 @@ import click
 
 from xlingual.alignment import Alignment
 from xlingual.appraisal import Appraiser, Verdict, Verdicts
+from xlingual.confidence import FEW
 from xlingual.corpus import Corpus
 from xlingual.coverage import with_spoken_noise
 from xlingual.errors import some
@@ -67,14 +68,15 @@ def align(
         model = with_spoken_noise(model)
 
     aligner = Aligner(model, corpus.lexicon, pauses=pauses, beam=beam)
-    appraiser = Appraiser(aligner, confidences=confidence, refine=refine and kind != "kaldi")
+    alone = len(segmented.spoken) < FEW
+    appraiser = Appraiser(aligner, confidences=confidence, refine=refine and kind != "kaldi", alone=alone)
     verdicts, outcome = Verdicts(confidence), Aligned("aligned", corpus)
     pieces = verdicts.noting(Speech(segmented.pieces, model.front_end).map(appraiser, "aligning"))
     write = partial(_write, output, corpus, verdicts) if output else None
     outcome.gather(segmented.joined(pieces, merge_pauses=kind != "kaldi"), write)
     outcome.verdicts = verdicts.worst_first()
     if outcome.doubtful:
-        logger.warning("these fit their transcripts far worse than the rest: %s", some(outcome.doubtful, 30))
+        logger.warning("these do not seem to fit their transcripts: %s", some(outcome.doubtful, 30))
         outcome.notes.append(f"{len(outcome.doubtful)} doubtful")
     return outcome
 

@@ -69,9 +69,8 @@ def confuse(
 
         for name, source in as_sources(sources).items():
             source = for_listening(source, corpus, name)
-            total += confuse_source(
-                name, source, Speech(corpus, source.front_end), as_alignments(targets, corpus), level
-            )
+            speech = Speech(corpus, source.front_end)
+            total += confuse_source(name, source, speech, as_alignments(targets, corpus), level)
     if scorers and corpus:
         from xlingual.tools.gpdm_posteriors import confuse_scorer
 

@@ -11,22 +11,19 @@ import click
 from xlingual.appraisal import Appraiser
 from xlingual.confidence import confidence_of
 from xlingual.corpus import Corpus
-from xlingual.coverage import covering
 from xlingual.errors import UtteranceError
-from xlingual.formats.corpus import excerpt
 from xlingual.formats.findings import read_findings
 from xlingual.formats.placement import audio_of
 from xlingual.formats.reading import PathLike
 from xlingual.formats.report import report_page
 from xlingual.formats.report_figures import Example
 from xlingual.formats.writing import check_output, write_lines
-from xlingual.identify import identified
 from xlingual.phones import is_silence
 from xlingual.recognition import Aligner
-from xlingual.segmentation import segment
 from xlingual.speech import Speech
 from xlingual.tools import options
 from xlingual.tools.inputs import DataLike, LexiconLike, as_corpus, as_model
+from xlingual.tools.preparing import for_aligning
 from xlingual.tools.running import command_line, job
 from xlingual.transfer.result import Transferred
 
@@ -48,9 +45,9 @@ def report(
     if out:
         check_output(out, folder=False)
     if corpus:
-        able = identified(covering(result.model, corpus), corpus)
+        able, segmented = for_aligning(result.model, corpus)
         result = replace(result, monophones=able)
-        corpus = segment(corpus, excerpt, able).spoken
+        corpus = segmented.spoken
     page = page_of("Transfer" if isinstance(model, Transferred) else model, result, corpus)
     if out:
         write_lines(out, [page])
@@ -73,7 +70,7 @@ def _examples(result: Transferred, corpus: Corpus) -> Iterator[Example]:
     speech = Speech(corpus.subset(chosen), result.monophones.front_end)
     for utterance in chosen:
         with suppress(UtteranceError):
-            alignment, misfit = appraiser(utterance, speech.frames(utterance))
+            alignment, misfit, _ = appraiser(utterance, speech.frames(utterance))
             phones, audio = alignment.tier("phone"), audio_of(utterance)
             first = next((t for t, label in zip(phones.starts, phones.labels, strict=True) if not is_silence(label)), 0)
             start = max(float(first) - _LEAD, 0)

@@ -24,7 +24,7 @@ _BLOCK = 1 << 13  # frames
 _HALF_SURE = 8.0  # the misfit at which confidence is one half
 _SCORE_SPREAD = 0.6  # nats a frame: the least by which the scores of sound utterances are taken to differ
 _SURPRISE_MARGIN = 1.6
-_FEW = 5  # utterances, below which none can be called untypical
+FEW = 5  # utterances, below which none can be called untypical
 _is_speech = lru_cache(4096)(is_speech)
 
 
@@ -106,7 +106,7 @@ def excess_surprise(surprises: Mapping[str, float]) -> dict[str, float]:
 
 def _above_typical(measures: Mapping[str, float], least_spread: float) -> dict[str, float]:
     values = np.array([*measures.values()])
-    if len(values) < _FEW:
+    if len(values) < FEW:
         return dict.fromkeys(measures, 0.0)
     # The spread comes from the better half alone, which wrong transcripts cannot reach.
     typical = np.median(values)

@@ -46,7 +46,7 @@ def estimate(
     pairs = zip(model.streams, statistics.streams, strict=True)
     return replace(
         model,
-        streams=tuple(estimate_mixtures(stream, moments, priors, updated) for stream, moments in pairs),
+        streams=tuple(estimate_mixtures(stream, moments, priors, updated, trained=True) for stream, moments in pairs),
         transitions=tuple(
             estimate_transitions(old, seen, priors.transition) if update else old
             for old, seen, update in zip(model.transitions, counts, enough, strict=True)
@@ -72,8 +72,13 @@ def estimate_transitions(old: Floats, counts: Floats, prior: float) -> Floats:
     return new
 
 
-def estimate_mixtures(stream: Mixtures, moments: Moments, priors: Priors, updated: Bools | None = None) -> Mixtures:
-    """`stream` is the prior. Only the states in `updated` (by default all) and their Gaussians change."""
+def estimate_mixtures(
+    stream: Mixtures, moments: Moments, priors: Priors, updated: Bools | None = None, *, trained: bool = False
+) -> Mixtures:
+    """`stream` is the prior. Only the states in `updated` (by default all) and their Gaussians change.
+
+    The variances of a `trained` prior may lie below its floor, and are then not forced up to it.
+    """
     pool, owners = stream.gaussians, stream.owners
     active = np.ones(len(owners), bool) if updated is None else updated[owners]
     mean_rows, covariance_rows = pool.mean_rows[stream.members], pool.covariance_rows[stream.members]
@@ -88,8 +93,9 @@ def estimate_mixtures(stream: Mixtures, moments: Moments, priors: Priors, update
 
     means = blend(pool.means, moments.sums, mean_rows, priors.mean)
     covariances = blend(pool.covariances, moments.scatter(means[mean_rows]), covariance_rows, priors.variance)
-    # A high floor stands in for a prior, so under a real one it need not widen what is already narrower.
-    floor = np.minimum(stream.floor(), pool.variances().min(axis=0)) if priors.variance else stream.floor()
+    floor = stream.floor()
+    if trained and priors.variance and not pool.full:
+        floor = np.minimum(floor, pool.covariances)  # a high floor stands in for a prior, and here is a real one
     covariances = floored(covariances, floor)
 
     weights = np.where(active, moments.counts, 0) + (priors.weight + 1e-9) * stream.weights
