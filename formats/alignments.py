@@ -29,7 +29,7 @@ from xlingual.formats.kaldi.experiment_writer import write_kaldi_alignments
 from xlingual.formats.kaldi.lang import has_positions, plain_names, read_symbols
 from xlingual.formats.kaldi.tables import Specifier, check_table_output, is_specifier
 from xlingual.formats.placement import by_recording, sides_of
-from xlingual.formats.reading import PathLike, note_input, read_lines
+from xlingual.formats.reading import PathLike, note_input, read_lines, rereading
 from xlingual.formats.textgrid import SUFFIX, read_textgrid, write_textgrid
 from xlingual.formats.writing import check_output, file_name, new_folder, write_lines
 from xlingual.phones import is_speech, split_context, without_position
@@ -49,6 +49,7 @@ def _suffix(path: PathLike) -> str:
     return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
+@rereading()
 def read_alignments(
     path: PathLike,
     *,
@@ -244,7 +245,8 @@ class AlignmentOutput:
             sides = sides_of(corpus) if self.recording_times else None
             write_ctm(self.path, ((key, alignment.tier(level)) for key, alignment in alignments), sides)
         elif kind == "text":
-            write_lines(self.path, (" ".join([key, *alignment.tier(level).labels]) for key, alignment in alignments))
+            lines = (" ".join([key, *alignment.tier(level).labels]) for key, alignment in alignments)
+            write_lines(self.path, sorted(lines))  # as Kaldi needs its `text`
         elif kind == "textgrid":
             self._write_textgrids(alignments, corpus)
         elif kind == "kaldi":

@@ -12,10 +12,10 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from xlingual.arrays import Floats, Floats32, Frames
-from xlingual.errors import UtteranceError
+from xlingual.errors import FormatError, UtteranceError
 from xlingual.formats.audio_channels import channel_to_hear, loudness, step_size
 from xlingual.formats.audio_headers import for_libsndfile, promises_more
-from xlingual.formats.reading import PathLike
+from xlingual.formats.reading import PathLike, check_content
 from xlingual.formats.writing import new_file
 from xlingual.frontend import Cepstra, FrontEnd
 
@@ -26,10 +26,6 @@ _BLOCK = 1 << 20  # samples read at a time, so that a long recording is held onl
 _PACKED = ("FLAC", "MP3")  # whose length libsndfile takes on trust
 _NO_LENGTH = 1 << 62
 _DITHER = 2  # from the lowest sample to the highest, in the silence that an audio editor saves
-
-
-class Silent(UtteranceError):  # noqa: N818
-    """The recording is digital silence, or a constant."""
 
 
 class Header(NamedTuple):
@@ -74,6 +70,10 @@ class Recording:
                 with _decoder(source) as file:
                     yield _Sound(source, file, frames)
         except soundfile.LibsndfileError as error:
+            try:
+                check_content(self.path)
+            except FormatError as cause:
+                raise UtteranceError(str(cause)) from None
             raise UtteranceError(f"{self.path}: not audio that can be read ({error.error_string})") from None
         except (OSError, ValueError) as error:
             raise UtteranceError(f"{self.path}: {getattr(error, 'strerror', None) or error}") from None
@@ -130,7 +130,7 @@ class Recording:
             samples = _joined(_noting_sound(self._heard(sound, cepstra), sounding), sound.file.samplerate, rate)
         if not any(sounding) and not (self.part_of and self.part_of._has_sound(cepstra)):
             what = "it" if self.channel is None else f"its channel {self.channel + 1}"
-            raise Silent(f"{self.path}: {what} is digital silence")
+            raise UtteranceError(f"{self.path}: {what} is digital silence")
         return cepstra(samples, rate), 0
 
     def _has_sound(self, cepstra: Cepstra) -> bool:

@@ -10,11 +10,12 @@ from xlingual.formats.audio_survey import survey
 from xlingual.formats.htk.script import read_script
 from xlingual.formats.kaldi.data import is_data_folder, read_data_folder
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.formats.reading import PathLike, note_input
+from xlingual.formats.reading import PathLike, note_input, rereading
 from xlingual.formats.recordings import read_recordings
 from xlingual.lexicon import Lexicon
 
 
+@rereading()
 def read_corpus(
     data: PathLike,
     lexicon: PathLike | Lexicon | None = None,

@@ -2,12 +2,13 @@
 
 import logging
 import re
+from collections.abc import Container
 from itertools import dropwhile
 from pathlib import Path
 
 from xlingual.errors import FormatError
 from xlingual.formats.htk.names import quoted, split_names
-from xlingual.formats.reading import PathLike, read_lines
+from xlingual.formats.reading import PathLike, read_lines, rereading
 from xlingual.formats.tables import HEADER_LINES, read_table, split_cells
 from xlingual.formats.writing import write_lines
 from xlingual.lexicon import Lexicon, Pronunciation
@@ -29,6 +30,7 @@ Rows = list[tuple[int, list[str]]]
 logger = logging.getLogger("xlingual")
 
 
+@rereading()
 def read_lexicon(path: PathLike) -> Lexicon:
     """A line is a word, then optionally HTK's `[output]` and probabilities, then phones.
 
@@ -172,16 +174,16 @@ def _without_comment(phones: list[str]) -> list[str]:
     return phones[: -len(comment[0].split())] if comment else phones
 
 
-def write_htk_dictionary(path: PathLike, lexicon: Lexicon) -> None:
-    """Sorted as HDMan wants. Every line has a probability, or HTK would take a phone like `2:` for one."""
-    write_lines(
-        path,
-        (
-            " ".join([quoted(word), f"{max(way.probability, 1e-6):.6f}", *map(quoted, way.phones)])
-            for word in sorted(lexicon.entries, key=str.encode)
-            for way in lexicon.entries[word]
-        ),
-    )
+def write_htk_dictionary(path: PathLike, lexicon: Lexicon, unprinted: Container[str] = ()) -> None:
+    """Sorted as HDMan wants. HVite leaves the `unprinted` words out of its results."""
+
+    def line(word: str, way: Pronunciation) -> str:
+        head = f"{quoted(word)} []" if word in unprinted else quoted(word)
+        # Every line has a probability, or HTK would take a phone like `2:` for one.
+        return " ".join([head, f"{max(way.probability, 1e-6):.6f}", *map(quoted, way.phones)])
+
+    words = sorted(lexicon.entries, key=str.encode)
+    write_lines(path, (line(word, way) for word in words for way in lexicon.entries[word]))
 
 
 def write_kaldi_lexicon(path: PathLike, lexicon: Lexicon) -> None:

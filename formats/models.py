@@ -174,11 +174,10 @@ class ModelOutput:
                 check_recipe(self.lang, model.front_end)
             write_experiment(folder, model, read_lang(self.lang) if self.lang else None, corpus)
         else:
-            lexicon = corpus.lexicon if corpus else None
-            write_htk_folder(folder, _for_htk(monophones or model), lexicon, self.binary)
+            write_htk_folder(folder, _for_htk(monophones or model), corpus, self.binary)
             if monophones is not None:
                 (folder / CONTEXT_FOLDER).mkdir()
-                write_htk_folder(folder / CONTEXT_FOLDER, _for_htk(model), lexicon, self.binary)
+                write_htk_folder(folder / CONTEXT_FOLDER, _for_htk(model), corpus, self.binary)
 
 
 def _for_htk(model: AcousticModel) -> AcousticModel:

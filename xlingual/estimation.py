@@ -25,7 +25,7 @@ class Priors:
 
 
 MAXIMUM_LIKELIHOOD = Priors()
-CAUTIOUS = Priors(mean=20.0, variance=100.0, weight=100.0, transition=50.0)  # for a model that is already trained
+CAUTIOUS = Priors(mean=20.0, variance=200.0, weight=100.0, transition=50.0)  # for a model that is already trained
 
 
 def estimate(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from xlingual.corpus import Corpus
 from xlingual.formats.front_end import write_front_end
 from xlingual.formats.htk.config import write_config
 from xlingual.formats.htk.hmm_list import write_hmm_list
@@ -12,15 +13,18 @@ from xlingual.formats.lexicon import write_htk_dictionary
 from xlingual.formats.writing import write_lines
 from xlingual.lexicon import Lexicon, Pronunciation
 from xlingual.model import AcousticModel
-from xlingual.phones import SHORT_PAUSE, is_speech, join_context
+from xlingual.phones import SHORT_PAUSE, SPOKEN_NOISE, is_silence, is_speech, join_context
 
 # Without these, HVite would read a phone such as `a-b` as a context, or use no contexts across words.
 _PLAIN = ["ALLOWCXTEXP = F"]
 _ACROSS_WORDS = ["FORCECXTEXP = T", "ALLOWXWRDEXP = T"]
+# What language models and the networks of HBuild and HParse have beside the words.
+_SENTENCE_ENDS = ("<s>", "</s>", "!ENTER", "!EXIT", "SENT-START", "SENT-END")
+_UNKNOWN_WORDS = ("<unk>", "<UNK>", "!!UNK")
 
 
-def write_htk_folder(folder: Path, model: AcousticModel, lexicon: Lexicon | None = None, binary: bool = False) -> None:
-    """Fill a new folder. In `dict` each phone is a word; the words of `lexicon` go in `words.dict`."""
+def write_htk_folder(folder: Path, model: AcousticModel, corpus: Corpus | None = None, binary: bool = False) -> None:
+    """Fill a new folder. In `dict` each phone is a word; the words of `corpus` go in `words.dict`."""
     model = with_tied_list(model)
     writer = MmfWriter(model, binary)
     (folder / "macros").write_bytes(writer.options)
@@ -32,22 +36,34 @@ def write_htk_folder(folder: Path, model: AcousticModel, lexicon: Lexicon | None
         write_front_end(folder, model.front_end)
     phones = {phone: (Pronunciation((phone,)),) for phone in model.phones if not model.is_tee(phone)}
     write_htk_dictionary(folder / "dict", Lexicon(phones))
-    if lexicon is not None and lexicon.entries:
-        write_htk_dictionary(folder / "words.dict", _sayable(lexicon, model))
+    if corpus and corpus.lexicon:
+        write_htk_dictionary(folder / "words.dict", _words(corpus, corpus.lexicon, model), unprinted=_SENTENCE_ENDS)
     if across:
         write_lines(folder / "triphones.led", [f"NB {SHORT_PAUSE}", f"TC {model.silence} {model.silence}"])
 
 
-def _sayable(lexicon: Lexicon, model: AcousticModel) -> Lexicon:
-    """HVite refuses a whole dictionary for one phone that has no model."""
-    rows = (
-        (word, way._replace(phones=tuple(name for name in names if name)))
-        for word, ways in lexicon.entries.items()
-        for way in ways
-        if all(names := [model.spelling(phone) for phone in way.phones])
-    )
-    silence = {model.silence: (Pronunciation((model.silence,)),)} if model.silence else {}
-    return Lexicon(silence | dict(Lexicon.collect(rows).entries))
+def _words(corpus: Corpus, lexicon: Lexicon, model: AcousticModel) -> Lexicon:
+    """The lexicon's words and the transcripts' own spellings, each of which a pause may follow."""
+    tokens = dict.fromkeys(token for utterance in corpus.utterances for token in utterance.words or ())
+    entries = {**dict(lexicon.pronounce(list(tokens))), **lexicon.entries}
+    rows = []
+    for word, ways in entries.items():
+        for way in ways:
+            names = [name for phone in way.phones if (name := model.spelling(phone))]
+            if names and len(names) == len(way.phones):  # HVite refuses a whole dictionary for one missing phone
+                rows += [(word, way._replace(phones=(*names, *pause))) for pause in _pauses_after(names[-1], model)]
+    extras = {}
+    if model.silence:
+        extras = dict.fromkeys((model.silence, *_SENTENCE_ENDS), (Pronunciation((model.silence,)),))
+        extras |= dict.fromkeys(_UNKNOWN_WORDS, (Pronunciation((model.spelling(SPOKEN_NOISE) or model.silence,)),))
+    return Lexicon(extras | dict(Lexicon.collect(rows).entries))
+
+
+def _pauses_after(phone: str, model: AcousticModel) -> list[tuple[str, ...]]:
+    if is_silence(phone) or not model.silence:
+        return [()]
+    skippable = model.spelling(SHORT_PAUSE) is not None and model.is_tee(SHORT_PAUSE)
+    return [(SHORT_PAUSE,)] if skippable else [(), (model.silence,)]
 
 
 def with_tied_list(model: AcousticModel) -> AcousticModel:

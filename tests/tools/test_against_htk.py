@@ -257,7 +257,7 @@ def one_pass(reference):
 @pytest.mark.parametrize(("name", "least", "slack"), [("ml", 1, 1), ("ml_defaults", 3, 3)])
 def test_one_pass_is_that_of_herest(reference, one_pass, name, least, slack):
     (model, corpus, statistics), theirs = one_pass, api.read_model(reference(f"herest/{name}/text.mmf"))
-    trained = api.train(corpus, model=model, iterations=1, min_examples=least)
+    trained = api.train(corpus, model=model, iterations=1, min_examples=least, maximum_likelihood=True)
     assert (trained.frames, trained.log_likelihoods[0]) == (456, pytest.approx(-74.82070, abs=1e-4))
     assert_same_estimates(trained.model, theirs, statistics.streams[0].counts, slack * 1e-3, slack * 1e-2, 1e-4)
     for phone, hmm in trained.model.hmms.items():

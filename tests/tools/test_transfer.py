@@ -70,7 +70,7 @@ def test_reduce_halves_both_models_of_a_folder(cli, demo, tmp_path):
     cli("reduce", "--model", demo / "transfer", "--out", tmp_path / "half")
     for context in (False, True):
         whole, half = (api.read_model(path, context=context) for path in (demo / "transfer", tmp_path / "half"))
-        assert (half.gaussian_count, half.has_context) == (whole.gaussian_count // 2, context)
+        assert (half.gaussian_count, half.has_context) == (round(whole.gaussian_count / 2), context)
     assert accuracy(demo, half) > accuracy(demo, whole) - 2
 
 

@@ -15,11 +15,10 @@ from xlingual.frontend.cepstra import Cepstra
 # In seconds.
 _LONG_PAUSE = 1.0
 _MARGIN = 0.25  # of a long pause, that counts with the speech beside it
-_DEAD_RUN = 0.1
+_DEAD_RUN = 0.05
 _CLICK = 0.05
 # In decibels below the peak.
 _SPEECH_RANGE = 30.0
-_DEAD = 65.0
 _HUSHED = 50.0  # for a whole long pause, as in dithered silence
 _PAUSE_LEVEL = 30.0
 _WINDOW_FRAMES = 3  # to either side of digital silence, whose windows are partly empty
@@ -43,9 +42,8 @@ class Pauses:
         levels = statics[:, columns].mean(axis=1, dtype=np.float64) / slope
         ordered = np.sort(levels)
         peak = ordered[-min(round(_CLICK / cepstra.shift) + 1, len(ordered))]
-        dead = levels < peak - _DEAD
-        dead[1:] |= (levels[1:] == levels[:-1]) & (levels[1:] < peak - _SPEECH_RANGE / 2)
-        starts, ends = _runs(dead, _DEAD_RUN / cepstra.shift)
+        unchanging = (np.diff(levels, prepend=levels[0]) == 0) & (levels < peak - _SPEECH_RANGE / 2)
+        starts, ends = _runs(unchanging, _DEAD_RUN / cepstra.shift)
         hushed = _runs(levels < peak - _HUSHED, _LONG_PAUSE / cepstra.shift)
         starts, ends = np.append(starts, hushed[0]), np.append(ends, hushed[1])
         dead = _marked(len(levels), starts - _WINDOW_FRAMES, ends + _WINDOW_FRAMES)
