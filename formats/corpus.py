@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xlingual.corpus import Corpus, Signal
+from xlingual.corpus import Corpus
+from xlingual.corpus.utterances import Signal
 from xlingual.errors import FormatError
-from xlingual.formats.audio import SUFFIXES, Recording
-from xlingual.formats.audio_survey import survey
+from xlingual.formats.audio.recording import SUFFIXES, Recording
+from xlingual.formats.audio.survey import survey
+from xlingual.formats.files.reading import PathLike, note_input, rereading
 from xlingual.formats.htk.script import read_script
 from xlingual.formats.kaldi.data import is_data_folder, read_data_folder
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.formats.reading import PathLike, note_input, rereading
 from xlingual.formats.recordings import read_recordings
-from xlingual.lexicon import Lexicon
+from xlingual.lang.lexicon import Lexicon
 
 
 @rereading()

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from xlingual.arrays import Frames
+from xlingual.base.arrays import Frames
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output, file_name, new_folder, write_lines
 from xlingual.formats.htk.kind import USER, Kind
 from xlingual.formats.htk.parameters import Parameters, encode_parameters
 from xlingual.formats.kaldi.tables import check_table_output, is_specifier, write_table
-from xlingual.formats.reading import PathLike
-from xlingual.formats.writing import check_output, file_name, new_folder, write_lines
 
 SCRIPT = "features.scp"
 

@@ -7,12 +7,12 @@ from itertools import dropwhile
 from pathlib import Path
 
 from xlingual.errors import FormatError
+from xlingual.formats.files.reading import PathLike, read_lines, rereading
+from xlingual.formats.files.tables import HEADER_LINES, read_table, split_cells
+from xlingual.formats.files.writing import write_lines
 from xlingual.formats.htk.names import quoted, split_names
-from xlingual.formats.reading import PathLike, read_lines, rereading
-from xlingual.formats.tables import HEADER_LINES, read_table, split_cells
-from xlingual.formats.writing import write_lines
-from xlingual.lexicon import Lexicon, Pronunciation
-from xlingual.orthography import visible
+from xlingual.lang.lexicon import Lexicon, Pronunciation
+from xlingual.lang.spelling import visible
 
 _DECIMAL = re.compile(r"\d*[.,]\d+(?:[eE][-+]?\d+)?|\d+\.|\d+[eE]-\d+")
 _VARIANT = re.compile(r"(.+)\(\d+\)")

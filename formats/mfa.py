@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from xlingual.errors import FormatError, XlingualError
+from xlingual.formats.files.reading import PathLike, decode, note_input, read_bytes
+from xlingual.formats.files.writing import new_file
 from xlingual.formats.kaldi.config import Pipeline, kaldi_cepstra, mfcc_options, pipeline_of
 from xlingual.formats.kaldi.experiment import stored_width
 from xlingual.formats.kaldi.fitting import to_system
@@ -20,11 +22,9 @@ from xlingual.formats.kaldi.objects import encode, read_matrix
 from xlingual.formats.kaldi.stream import Reader
 from xlingual.formats.kaldi.system import System, to_model, without_positions
 from xlingual.formats.kaldi.tree import encode_tree, read_tree
-from xlingual.formats.reading import PathLike, decode, note_input, read_bytes
-from xlingual.formats.writing import new_file
 from xlingual.frontend import Deltas, FrontEnd, Normalise, Splice
+from xlingual.lang.phones import SPOKEN_NOISE
 from xlingual.model import AcousticModel
-from xlingual.phones import SPOKEN_NOISE
 
 ZIP_NAME = "model.zip"  # in an output that is a folder
 MAX_UNPACKED = 1 << 30

@@ -7,19 +7,19 @@ from pathlib import Path
 
 from xlingual.corpus import Corpus
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats import front_end as front_ends
 from xlingual.formats import mfa
+from xlingual.formats.files.reading import PathLike, note_input
+from xlingual.formats.files.writing import check_output, new_folder
 from xlingual.formats.htk.config import read_config
 from xlingual.formats.htk.folder import read_htk_model
 from xlingual.formats.htk.folder_writer import with_tied_list, write_htk_folder
-from xlingual.formats.htk.mmf_writer import write_mmf
+from xlingual.formats.htk.mmf.writer import write_mmf
 from xlingual.formats.kaldi.config import STOCK_STAGES, find_mfcc_conf, is_kaldi_config, read_cepstra, stock_cepstra
 from xlingual.formats.kaldi.experiment import is_experiment, model_of, read_system
 from xlingual.formats.kaldi.experiment_writer import check_recipe, write_experiment
 from xlingual.formats.kaldi.lang import read_lang
 from xlingual.formats.kaldi.system import without_positions
-from xlingual.formats.reading import PathLike, note_input
-from xlingual.formats.writing import check_output, new_folder
+from xlingual.formats.native import front_end as front_ends
 from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
 

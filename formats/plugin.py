@@ -13,9 +13,9 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from xlingual.errors import FormatError
-from xlingual.formats import front_end as front_ends
-from xlingual.formats.reading import MAX_BYTES, PathLike, note_input, open_input
-from xlingual.formats.writing import new_file
+from xlingual.formats.files.reading import MAX_BYTES, PathLike, note_input, open_input
+from xlingual.formats.files.writing import new_file
+from xlingual.formats.native import front_end as front_ends
 from xlingual.plugins import EXTRACTORS, SCORERS, FeatureExtractor, Plugin, SegmentScorer, find_plugin
 
 VERSION = 1

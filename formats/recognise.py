@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 from xlingual.errors import FormatError
-from xlingual.formats.audio import SUFFIXES
+from xlingual.formats.audio.recording import SUFFIXES
+from xlingual.formats.files.reading import PathLike, first_bytes
+from xlingual.formats.files.tables import table_kind
 from xlingual.formats.htk.folder import is_mmf
 from xlingual.formats.htk.parameters import peek_header
 from xlingual.formats.kaldi.data import is_data_folder
@@ -12,8 +14,6 @@ from xlingual.formats.kaldi.experiment import SHARD, has_gmms, is_experiment, sh
 from xlingual.formats.kaldi.stream import BINARY
 from xlingual.formats.kaldi.tables import is_specifier
 from xlingual.formats.mfa import is_mfa
-from xlingual.formats.reading import PathLike, first_bytes
-from xlingual.formats.tables import table_kind
 
 _BY_SUFFIX = dict.fromkeys(SUFFIXES, "audio") | {".mmf": "model", ".npz": "plugin", ".scp": "script"}
 _MATRIX = re.compile(rb"\0B[FDC][MV]| \[\s")

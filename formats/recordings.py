@@ -11,17 +11,18 @@ from pathlib import Path
 
 import numpy as np
 
-from xlingual.arrays import Floats
+from xlingual.base.arrays import Floats
 from xlingual.corpus import Utterance
 from xlingual.errors import FormatError, UtteranceError, some
-from xlingual.formats import audio, transcripts
-from xlingual.formats.audio import Recording
-from xlingual.formats.audio_channels import STEP, speakers_channels
-from xlingual.formats.reading import note_input
-from xlingual.formats.transcripts import Turn, read_turns
-from xlingual.formats.writing import MANIFEST
-from xlingual.lexicon import Lexicon
-from xlingual.phones import canonical
+from xlingual.formats.annotations import transcripts
+from xlingual.formats.annotations.transcripts import Turn, read_turns
+from xlingual.formats.audio import recording as audio
+from xlingual.formats.audio.channels import STEP, speakers_channels
+from xlingual.formats.audio.recording import Recording
+from xlingual.formats.files.manifest import MANIFEST
+from xlingual.formats.files.reading import note_input
+from xlingual.lang.lexicon import Lexicon
+from xlingual.lang.phones import canonical
 
 _UNREADABLE = (".m4a", ".aac", ".wma", ".amr", ".3gp", ".webm", ".mp4", ".mov", ".mts")
 _OTHER_TRANSCRIPTS = (".eaf", ".docx", ".doc", ".odt", ".rtf", ".srt", ".vtt", ".trs", ".cha", ".flextext")

@@ -3,7 +3,7 @@
 import re
 
 from xlingual.errors import FormatError
-from xlingual.formats.reading import PathLike, read_lines
+from xlingual.formats.files.reading import PathLike, read_lines
 
 
 def read_spellings(path: PathLike) -> dict[str, str]:

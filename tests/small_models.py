@@ -7,10 +7,10 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from xlingual.corpus import Corpus, Utterance
+from xlingual.corpus.speech import Speech
 from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.mixtures import Mixtures
-from xlingual.model import monophones
-from xlingual.speech import Speech
+from xlingual.model.hmm import monophones
 
 PHONES = ("a", "b", "c", "sil")
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import click
 
-from xlingual import statistics
 from xlingual.corpus import Corpus, Utterance
-from xlingual.coverage import covering
 from xlingual.errors import XlingualError
-from xlingual.formats.reading import PathLike
-from xlingual.formats.statistics import Gathered, Shard, model_digest, write_statistics
-from xlingual.formats.writing import check_output
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output
+from xlingual.formats.native.statistics import Gathered, Shard, model_digest, write_statistics
 from xlingual.frontend import Normalise
 from xlingual.model import AcousticModel
-from xlingual.tools import options
+from xlingual.model.coverage import covering
+from xlingual.tools.common import options
+from xlingual.tools.common.preparing import for_listening, in_pieces
+from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
-from xlingual.tools.preparing import for_listening, in_pieces
-from xlingual.tools.running import command_line, job
+from xlingual.training import statistics
 
 
 @job

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from xlingual import adaptation
-from xlingual.coverage import covering
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
-from xlingual.formats.reading import PathLike
 from xlingual.model import AcousticModel
-from xlingual.tools import options
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
-from xlingual.tools.monophones import monophones_beside, monophones_of_command
-from xlingual.tools.preparing import for_aligning
-from xlingual.tools.running import command_line, job
-from xlingual.training import Trained
+from xlingual.model.coverage import covering
+from xlingual.tools.common import options
+from xlingual.tools.common.preparing import for_aligning
+from xlingual.tools.common.running import command_line, job
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, monophones_beside
+from xlingual.training.baum_welch import Trained
+from xlingual.training.map import map_adapt
 
 
 @job
@@ -33,9 +32,9 @@ def adapt(
     output = ModelOutput.of(out)
     prepared = for_aligning(model, corpus)
     model, speech = prepared.model, prepared.speech(keep=True)
-    adapted = adaptation.adapt(model, speech)
+    adapted = map_adapt(model, speech)
     if output:
-        output.write(adapted.model, corpus, monophones and adaptation.adapt(covering(monophones, corpus), speech).model)
+        output.write(adapted.model, corpus, monophones and map_adapt(covering(monophones, corpus), speech).model)
     return adapted
 
 
@@ -45,4 +44,4 @@ def adapt(
 @options.model_out
 def command(**arguments: Any) -> object:
     """Adapt a model to new speech."""
-    return adapt(monophones=monophones_of_command(), **arguments)
+    return adapt(**arguments)

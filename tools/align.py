@@ -7,24 +7,24 @@ from typing import Any
 
 import click
 
+from xlingual.aligner.confidence import FEW
+from xlingual.aligner.forced import ALIGNMENT_BEAM, Aligner
+from xlingual.aligner.quality import Appraiser, Verdict, Verdicts
 from xlingual.alignment import Alignment
-from xlingual.appraisal import Appraiser, Verdict, Verdicts
-from xlingual.confidence import FEW
 from xlingual.corpus import Corpus
-from xlingual.coverage import with_spoken_noise
+from xlingual.corpus.speech import Speech
 from xlingual.errors import some
-from xlingual.formats.alignments import AlignmentOutput
-from xlingual.formats.reading import PathLike
-from xlingual.formats.tables import write_table
-from xlingual.formats.writing import new_folder
-from xlingual.phones import SPOKEN_NOISE
-from xlingual.recognition import ALIGNMENT_BEAM, Aligner
-from xlingual.speech import Speech
-from xlingual.tools import options
+from xlingual.formats.annotations.alignments import AlignmentOutput
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.tables import write_table
+from xlingual.formats.files.writing import new_folder
+from xlingual.lang.phones import SPOKEN_NOISE
+from xlingual.model.coverage import with_spoken_noise
+from xlingual.tools.common import options
+from xlingual.tools.common.outcome import Outcome
+from xlingual.tools.common.preparing import for_aligning
+from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
-from xlingual.tools.outcome import Outcome
-from xlingual.tools.preparing import for_aligning
-from xlingual.tools.running import command_line, job, logger
 
 TABLE_NAME = "confidence.tsv"
 

@@ -1,16 +1,17 @@
 """The commands as functions, and the readers and writers that go with them."""
 
-from xlingual.formats.alignments import AlignmentOutput, read_alignments, write_alignments
+from xlingual.formats.annotations.alignments import AlignmentOutput, read_alignments, write_alignments
 from xlingual.formats.corpus import read_corpus
 from xlingual.formats.features import FeatureOutput
 from xlingual.formats.kaldi.tables import Table, read_table, write_table
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.formats.mapping import read_confusion, read_mapping, write_confusion, write_mapping
 from xlingual.formats.models import ModelOutput, read_front_end, read_model, write_model
+from xlingual.formats.native.mapping import read_confusion, read_mapping, write_confusion, write_mapping
 from xlingual.tools.accumulate import accumulate
 from xlingual.tools.adapt import adapt
 from xlingual.tools.align import align
 from xlingual.tools.assemble import assemble
+from xlingual.tools.common.running import settings
 from xlingual.tools.confuse import confuse
 from xlingual.tools.convert import convert
 from xlingual.tools.decode import decode
@@ -24,7 +25,6 @@ from xlingual.tools.map import map_units
 from xlingual.tools.mpcca import mpcca_evaluate, mpcca_export, mpcca_extract, mpcca_train
 from xlingual.tools.reduce import reduce
 from xlingual.tools.report import report
-from xlingual.tools.running import settings
 from xlingual.tools.score import score
 from xlingual.tools.sum import sum_statistics
 from xlingual.tools.train import train

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
-from xlingual import assembly
-from xlingual.formats.mapping import FILE_NAME, read_mapping, write_mapping
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
-from xlingual.formats.reading import PathLike
+from xlingual.formats.native.mapping import FILE_NAME, read_mapping, write_mapping
 from xlingual.mapping import UnitMap
 from xlingual.model import AcousticModel
-from xlingual.tools import options
+from xlingual.tools.common import options
+from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import SourcesLike, as_sources
-from xlingual.tools.running import command_line, job
+from xlingual.transfer import assembly
 
 
 @job

@@ -8,19 +8,19 @@ import click
 
 from xlingual import confusion
 from xlingual.alignment import Alignment
-from xlingual.clock import Clock
+from xlingual.base.clock import Clock
 from xlingual.confusion import Confusion
+from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError
-from xlingual.formats.alignments import read_alignments
+from xlingual.formats.annotations.alignments import read_alignments
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output
 from xlingual.formats.kaldi.tables import Specifier
-from xlingual.formats.mapping import write_confusion
-from xlingual.formats.reading import PathLike
-from xlingual.formats.writing import check_output
+from xlingual.formats.native.mapping import write_confusion
 from xlingual.plugins import SegmentScorer
-from xlingual.speech import Speech
-from xlingual.tools import options
+from xlingual.tools.common import options
+from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import AlignmentsLike, DataLike, SourcesLike, as_alignments, as_corpus, as_sources
-from xlingual.tools.running import command_line, job
 from xlingual.transfer.targets import LEVELS, target_tier
 
 
@@ -64,7 +64,7 @@ def confuse(
         labelled = alignments if level == "state" else as_alignments(alignments)
         total += confusion.confuse(rows, {key: a.tier(level) for key, a in labelled.items()}, clock, name)
     if sources and corpus:
-        from xlingual.tools.preparing import for_listening
+        from xlingual.tools.common.preparing import for_listening
         from xlingual.transfer.paper import confuse_source
 
         for name, source in as_sources(sources).items():

@@ -7,23 +7,24 @@ from typing import Any
 
 import click
 
-from xlingual.arrays import Frames
+from xlingual.base.arrays import Frames
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats import alignments, models
+from xlingual.formats import models
+from xlingual.formats.annotations import alignments
+from xlingual.formats.annotations.placement import by_utterance, durations_of
 from xlingual.formats.features import FeatureOutput
+from xlingual.formats.files.ids import id_of_file
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.htk.parameters import ParameterFile, read_parameters, write_parameters
-from xlingual.formats.ids import id_of_file
 from xlingual.formats.kaldi.data import read_placements
 from xlingual.formats.kaldi.experiment import SHARD, is_experiment
 from xlingual.formats.kaldi.objects import Holds, Value
 from xlingual.formats.kaldi.tables import is_specifier, read_table, write_table
 from xlingual.formats.lexicon import read_lexicon, write_htk_dictionary, write_kaldi_lexicon
-from xlingual.formats.placement import by_utterance, durations_of
-from xlingual.formats.reading import PathLike
 from xlingual.formats.recognise import recognise
-from xlingual.tools import options
+from xlingual.tools.common import options
+from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import DataLike, as_corpus
-from xlingual.tools.running import command_line, job, logger
 
 
 @job

@@ -9,22 +9,23 @@ from typing import Any
 import click
 
 from xlingual.alignment import Alignment
-from xlingual.bigram import Bigram
+from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError, some
-from xlingual.formats.alignments import AlignmentOutput
+from xlingual.formats.annotations.alignments import AlignmentOutput
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.htk.lattice import write_network
 from xlingual.formats.kaldi.data import read_transcripts
-from xlingual.formats.reading import PathLike
+from xlingual.lang.ngram import Bigram
+from xlingual.lang.phones import is_speech
 from xlingual.model import AcousticModel
-from xlingual.phones import is_speech
-from xlingual.recognition import Decoder, Weighting, speech_phones
-from xlingual.speech import Speech
-from xlingual.tools import options
+from xlingual.recognition import Decoder, Weighting
+from xlingual.recognition.decoder import speech_phones
+from xlingual.recognition.tuning import DEFAULT_WEIGHTING, reference_phones, tune
+from xlingual.tools.common import options
+from xlingual.tools.common.outcome import Outcome
+from xlingual.tools.common.preparing import for_listening, in_pieces
+from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, as_tuning_corpus
-from xlingual.tools.outcome import Outcome
-from xlingual.tools.preparing import for_listening, in_pieces
-from xlingual.tools.running import command_line, job, logger
-from xlingual.tuning import DEFAULT_WEIGHTING, reference_phones, tune
 
 
 class Recognition(Outcome[Alignment]):

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from xlingual.accuracy import Errors
-from xlingual.formats.audio import Recording, write_wav
-from xlingual.formats.reading import PathLike, read_lines
-from xlingual.formats.writing import new_folder, write_lines
+from xlingual.formats.audio.recording import Recording, write_wav
+from xlingual.formats.files.reading import PathLike, read_lines
+from xlingual.formats.files.writing import new_folder, write_lines
+from xlingual.lang.accuracy import Errors
+from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.decode import decode
-from xlingual.tools.running import command_line, job, logger
 from xlingual.tools.score import score
 from xlingual.tools.train import train
 from xlingual.tools.transfer import transfer

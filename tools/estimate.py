@@ -6,21 +6,20 @@ from typing import Any
 
 import click
 
-from xlingual import estimation
-from xlingual.coverage import with_spoken_noise
 from xlingual.errors import XlingualError
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
-from xlingual.formats.reading import PathLike
-from xlingual.formats.statistics import Gathered, model_digest
+from xlingual.formats.native.statistics import Gathered, model_digest
 from xlingual.model import AcousticModel
-from xlingual.statistics import Statistics
-from xlingual.tools import options
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
-from xlingual.tools.monophones import monophones_beside, monophones_of_command
-from xlingual.tools.preparing import for_listening
-from xlingual.tools.running import command_line, job, logger
+from xlingual.model.coverage import with_spoken_noise
+from xlingual.tools.common import options
+from xlingual.tools.common.preparing import for_listening
+from xlingual.tools.common.running import command_line, job, logger
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, monophones_beside
 from xlingual.tools.sum import sum_statistics
-from xlingual.training import Trained
+from xlingual.training import estimation
+from xlingual.training.baum_welch import Trained
+from xlingual.training.statistics import Statistics
 
 
 @job
@@ -70,4 +69,4 @@ def estimate(
 @options.maximum_likelihood
 def command(**arguments: Any) -> object:
     """Re-estimate a model from gathered statistics."""
-    return estimate(monophones=monophones_of_command(), **arguments)
+    return estimate(**arguments)

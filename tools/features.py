@@ -3,17 +3,17 @@
 from functools import partial
 from typing import Any
 
-from xlingual.arrays import Frames
+from xlingual.base.arrays import Frames
 from xlingual.formats.features import FeatureOutput
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.htk.kind import USER
 from xlingual.formats.htk.parameters import storable
-from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
-from xlingual.tools import options
+from xlingual.tools.common import options
+from xlingual.tools.common.outcome import Outcome
+from xlingual.tools.common.preparing import speech_in
+from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, ModelLike, as_corpus, as_front_end
-from xlingual.tools.outcome import Outcome
-from xlingual.tools.preparing import speech_in
-from xlingual.tools.running import command_line, job
 
 
 @job

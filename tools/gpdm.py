@@ -12,16 +12,16 @@ import click
 import numpy as np
 
 from xlingual.alignment import Alignment
-from xlingual.arrays import Frames
+from xlingual.base.arrays import Frames
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import XlingualError, some
-from xlingual.formats import alignments as alignment_files
-from xlingual.formats.alignments import AlignmentOutput, format_by_name
+from xlingual.formats.annotations import alignments as alignment_files
+from xlingual.formats.annotations.alignments import AlignmentOutput, format_by_name
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output
 from xlingual.formats.kaldi.data import read_transcripts
 from xlingual.formats.models import read_front_end
 from xlingual.formats.plugin import write_plugin
-from xlingual.formats.reading import PathLike
-from xlingual.formats.writing import check_output
 from xlingual.frontend import FrontEnd
 from xlingual.gpdm import Calibrated, Examples, Recipe, Scored
 from xlingual.gpdm.labelling import columns_for
@@ -30,9 +30,12 @@ from xlingual.gpdm.recipe import METHODS
 from xlingual.gpdm.rescoring import FEW_EXAMPLES, GAUGED, MAX_WEIGHT, WEIGHT, Rescorer
 from xlingual.gpdm.segments import NO_PHONE, SHORT, alignment_of, class_of, columns_of
 from xlingual.gpdm.trigram import Trigram
-from xlingual.phones import is_speech
+from xlingual.lang.phones import is_speech
 from xlingual.plugins import SegmentScorer
-from xlingual.tools import options
+from xlingual.tools.common import options
+from xlingual.tools.common.outcome import Outcome, Writer
+from xlingual.tools.common.preparing import speech_in
+from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.gpdm_posteriors import PosteriorOutput, ScorerLike, as_scorer
 from xlingual.tools.inputs import (
     AlignmentsLike,
@@ -43,9 +46,6 @@ from xlingual.tools.inputs import (
     as_front_end,
     as_tuning_corpus,
 )
-from xlingual.tools.outcome import Outcome, Writer
-from xlingual.tools.preparing import speech_in
-from xlingual.tools.running import command_line, job, logger
 
 OutputLike = PathLike | AlignmentOutput | PosteriorOutput | None
 Judged = Iterator[tuple[Utterance, Scored]]
@@ -224,7 +224,7 @@ def _trigram(scorer: SegmentScorer, text: PathLike | Iterable[Sequence[str]]) ->
 def _tuning_speech(
     scorer: SegmentScorer, data: DataLike, hyp: AlignmentsLike, main: Corpus
 ) -> list[tuple[Scored, list[str]]]:
-    from xlingual.tuning import reference_phones
+    from xlingual.recognition.tuning import reference_phones
 
     corpus = as_tuning_corpus(data, main)
     judged = _judged(scorer, corpus, _alignments(hyp, corpus))

@@ -7,22 +7,22 @@ from functools import partial
 import numpy as np
 
 from xlingual.alignment import Alignment
-from xlingual.arrays import Floats, Frames, offsets_of, rows_of, tally
-from xlingual.clock import Clock
+from xlingual.base.arrays import Floats, Frames, offsets_of, rows_of, tally
+from xlingual.base.clock import Clock
 from xlingual.confusion import Confusion
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import FormatError, XlingualError, some
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output, write_lines
 from xlingual.formats.kaldi.lang import is_phone, plain_names, read_symbols, symbol_lines
 from xlingual.formats.kaldi.objects import Posterior
 from xlingual.formats.kaldi.tables import check_table_output, read_table, write_table
 from xlingual.formats.plugin import read_scorer
-from xlingual.formats.reading import PathLike
-from xlingual.formats.writing import check_output, write_lines
 from xlingual.gpdm.labelling import Scored, soft_confusion
 from xlingual.gpdm.segments import NO_PHONE, alignment_of, columns_of
 from xlingual.plugins import SegmentScorer
-from xlingual.tools.outcome import Writer
-from xlingual.tools.preparing import speech_in
+from xlingual.tools.common.outcome import Writer
+from xlingual.tools.common.preparing import speech_in
 from xlingual.transfer.targets import target_tier
 
 ScorerLike = PathLike | SegmentScorer

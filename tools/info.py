@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 from xlingual.errors import FormatError
-from xlingual.formats.alignments import read_alignments
-from xlingual.formats.audio import Recording
+from xlingual.formats.annotations.alignments import read_alignments
+from xlingual.formats.audio.recording import Recording
 from xlingual.formats.corpus import read_corpus
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.htk.parameters import read_parameters
 from xlingual.formats.kaldi.experiment import shards
 from xlingual.formats.kaldi.lang import has_positions, plain_names, read_lang
@@ -19,11 +20,10 @@ from xlingual.formats.kaldi.stream import Reader
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.formats.kaldi.tree import pdf_count, read_tree
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.formats.mapping import read_confusion, read_mapping
 from xlingual.formats.models import CONTEXT_FOLDER, has_context_folder, read_model
-from xlingual.formats.reading import PathLike
+from xlingual.formats.native.mapping import read_confusion, read_mapping
 from xlingual.formats.recognise import recognise
-from xlingual.tools.running import command_line, job
+from xlingual.tools.common.running import command_line, job
 
 Facts = dict[str, Any]
 

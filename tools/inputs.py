@@ -6,37 +6,66 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from xlingual.alignment import Alignment
 from xlingual.corpus import Corpus
 from xlingual.errors import FormatError, UtteranceError, XlingualError
-from xlingual.formats.alignments import NEEDS_SYMBOLS, are_ids, plain_phones, read_alignments
+from xlingual.formats.annotations.alignments import NEEDS_SYMBOLS, are_ids, plain_phones, read_alignments
+from xlingual.formats.annotations.placement import by_utterance
 from xlingual.formats.corpus import read_corpus
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.formats.models import read_model
-from xlingual.formats.placement import by_utterance
-from xlingual.formats.reading import PathLike
+from xlingual.formats.models import has_context_folder, read_model
 from xlingual.frontend import FrontEnd, standard_front_end
-from xlingual.lexicon import Lexicon
+from xlingual.lang.lexicon import Lexicon
 from xlingual.model import AcousticModel
 
-ModelLike = PathLike | AcousticModel
+
+class ModelFiles(NamedTuple):
+    """A model as a command's options name it."""
+
+    paths: PathLike | Sequence[PathLike]
+    config: Sequence[PathLike] = ()
+    sample_rate: float | None = None
+    hmm_list: PathLike | None = None
+    transform: PathLike | None = None
+
+    def read(self, *, context: bool = True) -> AcousticModel:
+        options = self._asdict()
+        return read_model(options.pop("paths"), **options, context=context)
+
+
+ModelLike = PathLike | ModelFiles | AcousticModel
 DataLike = PathLike | Corpus
 LexiconLike = PathLike | Lexicon | None
 AlignmentsLike = PathLike | Mapping[str, Alignment]
-SourcesLike = Sequence[PathLike] | Mapping[str, ModelLike]
+SourcesLike = Sequence[PathLike] | Mapping[str, PathLike | AcousticModel]
 
 
 def as_model(model: ModelLike | FrontEnd) -> AcousticModel:
     if isinstance(model, FrontEnd):
         raise XlingualError("a config alone is no model; give --model or -H")
-    return model if isinstance(model, AcousticModel) else read_model(model)
+    return model if isinstance(model, AcousticModel) else _files(model).read()
+
+
+def monophones_beside(model: ModelLike | FrontEnd | None) -> AcousticModel | None:
+    """A folder of ours can hold monophones beside its triphones. A command that changes one must keep both."""
+    if model is None or isinstance(model, AcousticModel | FrontEnd):
+        return None
+    files = _files(model)
+    is_folder = isinstance(files.paths, str | os.PathLike) and has_context_folder(files.paths)
+    return files.read(context=False) if is_folder else None
+
+
+def _files(model: PathLike | ModelFiles) -> ModelFiles:
+    return model if isinstance(model, ModelFiles) else ModelFiles(model)
 
 
 def as_front_end(given: ModelLike | FrontEnd | None, corpus: Corpus) -> FrontEnd:
     """That of a model or a config. Without one: what stored features are, or standard MFCCs from audio."""
-    from xlingual.identify import identified, recorded_rate
+    from xlingual.recognition.identify import identified, recorded_rate
 
     if given is not None and not isinstance(given, FrontEnd):
         return identified(as_model(given), corpus).front_end

@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from xlingual.arrays import Floats32
+from xlingual.base.arrays import Floats32
+from xlingual.corpus.speech import Speech
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.tables import check_table_output, write_table
-from xlingual.formats.reading import PathLike
 from xlingual.scorer import Scorer
-from xlingual.speech import Speech
-from xlingual.tools import options
+from xlingual.tools.common import options
+from xlingual.tools.common.outcome import Outcome
+from xlingual.tools.common.preparing import for_listening
+from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, ModelLike, as_corpus, as_model
-from xlingual.tools.outcome import Outcome
-from xlingual.tools.preparing import for_listening
-from xlingual.tools.running import command_line, job
 
 
 @job

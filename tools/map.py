@@ -7,13 +7,13 @@ import click
 
 from xlingual.confusion import Confusion
 from xlingual.errors import some
-from xlingual.formats.mapping import read_confusion, write_mapping
-from xlingual.formats.reading import PathLike
-from xlingual.formats.writing import check_output
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output
+from xlingual.formats.native.mapping import read_confusion, write_mapping
+from xlingual.lang.phones import is_silence
 from xlingual.mapping import NORMALISATIONS, UnitMap, best_links
-from xlingual.phones import is_silence
+from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import LexiconLike, as_lexicon
-from xlingual.tools.running import command_line, job, logger
 
 ConfusionLike = PathLike | Confusion
 

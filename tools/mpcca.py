@@ -9,27 +9,27 @@ from typing import Any, get_args
 import click
 import numpy as np
 
-from xlingual.arrays import Frames
+from xlingual.base.arrays import Frames
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.features import FeatureOutput
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output
 from xlingual.formats.models import ModelOutput, read_front_end
 from xlingual.formats.plugin import read_extractor, write_plugin
-from xlingual.formats.reading import PathLike
-from xlingual.formats.track_plot import check_plot, plot_tracks
-from xlingual.formats.writing import check_output
+from xlingual.formats.tracks.plot import check_plot, plot_tracks
 from xlingual.frontend import Extract, FrontEnd
-from xlingual.identify import recorded_rate
 from xlingual.mpcca.design import SYSTEMS, Design, Estimate, Noise, Smoothing, mel_cepstra
 from xlingual.mpcca.evaluation import Agreement, evaluate
 from xlingual.mpcca.extractor import Mpcca, Output
 from xlingual.mpcca.training import TrainedMpcca, train_mpcca
-from xlingual.tools import options
+from xlingual.recognition.identify import recorded_rate
+from xlingual.tools.common import options
+from xlingual.tools.common.outcome import Outcome
+from xlingual.tools.common.preparing import speech_in
+from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import AlignmentsLike, DataLike, as_corpus, as_front_end
 from xlingual.tools.mpcca_targets import SpellingsLike, TracksLike, as_targets
-from xlingual.tools.outcome import Outcome
-from xlingual.tools.preparing import speech_in
-from xlingual.tools.running import command_line, job
 
 MpccaLike = PathLike | Mpcca
 

@@ -3,11 +3,11 @@
 import click
 
 from xlingual.corpus import Corpus
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.plugin import read_extractor
-from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
 from xlingual.plugins import FeatureExtractor
-from xlingual.tools import options
+from xlingual.tools.common import options
 
 ExtractorLike = PathLike | FeatureExtractor
 

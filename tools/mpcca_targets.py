@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 
 from xlingual.corpus import Corpus
 from xlingual.errors import UtteranceError, XlingualError, some
-from xlingual.formats.reading import PathLike
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.spellings import read_spellings
-from xlingual.formats.tracks import as_track, read_tracks
+from xlingual.formats.tracks.reading import as_track, read_tracks
 from xlingual.mpcca.targets import PhoneTargets, Targets, TrackTargets
 from xlingual.mpcca.tracks import Track
 from xlingual.tools.inputs import AlignmentsLike, as_alignments

@@ -4,20 +4,19 @@ from typing import Any
 
 import click
 
-from xlingual.arrays import Floats
+from xlingual.base.arrays import Floats
 from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
-from xlingual.formats.reading import PathLike
 from xlingual.model import AcousticModel
-from xlingual.reduction import reduce_model
-from xlingual.statistics import accumulate
-from xlingual.tools import options
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
-from xlingual.tools.monophones import monophones_beside, monophones_of_command
-from xlingual.tools.preparing import for_aligning
-from xlingual.tools.running import command_line, job
-from xlingual.training import occupancy_of
+from xlingual.tools.common import options
+from xlingual.tools.common.preparing import for_aligning
+from xlingual.tools.common.running import command_line, job
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, monophones_beside
+from xlingual.training.baum_welch import occupancy_of
+from xlingual.training.reduce import reduce_model
+from xlingual.training.statistics import accumulate
 
 
 @job
@@ -66,4 +65,4 @@ def _occupancy(model: AcousticModel, corpus: Corpus) -> Floats:
 @click.option("--fraction", type=click.FloatRange(0, 1, min_open=True), help="What part to keep.  [default: 0.5]")
 def command(**arguments: Any) -> object:
     """Merge Gaussians to a budget, by least loss."""
-    return f"kept {reduce(monophones=monophones_of_command(), **arguments).gaussian_count} Gaussians"
+    return f"kept {reduce(**arguments).gaussian_count} Gaussians"

@@ -8,23 +8,23 @@ from typing import Any
 
 import click
 
-from xlingual.appraisal import Appraiser
-from xlingual.confidence import confidence_of
+from xlingual.aligner.confidence import confidence_of
+from xlingual.aligner.forced import Aligner
+from xlingual.aligner.quality import Appraiser
 from xlingual.corpus import Corpus
+from xlingual.corpus.speech import Speech
 from xlingual.errors import UtteranceError
-from xlingual.formats.findings import read_findings
-from xlingual.formats.placement import audio_of
-from xlingual.formats.reading import PathLike
-from xlingual.formats.report import report_page
-from xlingual.formats.report_figures import Example
-from xlingual.formats.writing import check_output, write_lines
-from xlingual.phones import is_silence
-from xlingual.recognition import Aligner
-from xlingual.speech import Speech
-from xlingual.tools import options
+from xlingual.formats.annotations.placement import audio_of
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output, write_lines
+from xlingual.formats.native.findings import read_findings
+from xlingual.formats.report.figures import Example
+from xlingual.formats.report.page import report_page
+from xlingual.lang.phones import is_silence
+from xlingual.tools.common import options
+from xlingual.tools.common.preparing import for_aligning
+from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, as_corpus, as_model
-from xlingual.tools.preparing import for_aligning
-from xlingual.tools.running import command_line, job
 from xlingual.transfer.result import Transferred
 
 _EXAMPLES = 3

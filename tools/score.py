@@ -10,11 +10,11 @@ from typing import Any
 
 import click
 
-from xlingual.accuracy import HTK_COSTS, UNIT_COSTS, Errors, total_errors
 from xlingual.errors import XlingualError, some
-from xlingual.lexicon import UNKNOWN, Lexicon, first_pronunciations
+from xlingual.lang.accuracy import HTK_COSTS, UNIT_COSTS, Errors, total_errors
+from xlingual.lang.lexicon import UNKNOWN, Lexicon, first_pronunciations
+from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import AlignmentsLike, LexiconLike, as_alignments, as_lexicon
-from xlingual.tools.running import command_line, job, logger
 
 Labels = dict[str, list[str]]
 _MOST = 0.7  # of the reference's labels

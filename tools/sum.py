@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from xlingual.errors import XlingualError
-from xlingual.formats.reading import PathLike
-from xlingual.formats.statistics import Gathered, read_statistics, write_statistics
-from xlingual.formats.writing import check_output
-from xlingual.tools.running import command_line, job
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import check_output
+from xlingual.formats.native.statistics import Gathered, read_statistics, write_statistics
+from xlingual.tools.common.running import command_line, job
 
 
 @job

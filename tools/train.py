@@ -5,22 +5,22 @@ from typing import Any
 
 import click
 
-from xlingual.coverage import covering
 from xlingual.errors import XlingualError
-from xlingual.estimation import CAUTIOUS, MAXIMUM_LIKELIHOOD
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.models import ModelOutput, default_front_end
-from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
-from xlingual.identify import recorded_rate
 from xlingual.model import AcousticModel
-from xlingual.tools import mpcca_tandem, options
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model
-from xlingual.tools.monophones import monophones_beside, monophones_of_command
+from xlingual.model.coverage import covering
+from xlingual.recognition.identify import recorded_rate
+from xlingual.tools import mpcca_tandem
+from xlingual.tools.common import options
+from xlingual.tools.common.preparing import for_aligning, for_learning, speech_in
+from xlingual.tools.common.running import command_line, job
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model, monophones_beside
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
-from xlingual.tools.preparing import for_aligning, for_learning, speech_in
-from xlingual.tools.running import command_line, job
-from xlingual.training import MAX_GAUSSIANS, Trained, reestimate, train_from_flat
+from xlingual.training.baum_welch import MAX_GAUSSIANS, Trained, reestimate, train_from_flat
+from xlingual.training.estimation import CAUTIOUS, MAXIMUM_LIKELIHOOD
 
 
 @job
@@ -84,4 +84,4 @@ def train(
 @options.maximum_likelihood
 def command(**arguments: Any) -> object:
     """Train from a flat start, or re-estimate a model."""
-    return train(monophones=monophones_of_command(), **arguments)
+    return train(**arguments)

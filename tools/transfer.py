@@ -7,24 +7,27 @@ from typing import Any
 
 import click
 
-from xlingual.assembly import assemble
 from xlingual.corpus import Corpus
+from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError, some
-from xlingual.formats import report
-from xlingual.formats.findings import write_findings
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import write_lines
 from xlingual.formats.kaldi.config import with_stock_stages
-from xlingual.formats.mapping import read_mapping
 from xlingual.formats.models import ModelOutput, default_front_end, read_front_end
-from xlingual.formats.reading import PathLike
-from xlingual.formats.writing import write_lines
+from xlingual.formats.native.findings import write_findings
+from xlingual.formats.native.mapping import read_mapping
+from xlingual.formats.report import page as report
 from xlingual.frontend import FrontEnd
-from xlingual.identify import identified, recorded_rate
+from xlingual.lang.lexicon import Lexicon
+from xlingual.lang.phones import is_speech
 from xlingual.mapping import NORMALISATIONS, UnitMap
 from xlingual.model import AcousticModel
-from xlingual.phones import is_speech
-from xlingual.speech import Speech
+from xlingual.recognition.identify import identified, recorded_rate
 from xlingual.tools import map as map_tool
-from xlingual.tools import mpcca_tandem, options
+from xlingual.tools import mpcca_tandem
+from xlingual.tools.common import options
+from xlingual.tools.common.preparing import for_learning, speech_in
+from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import (
     AlignmentsLike,
     DataLike,
@@ -37,10 +40,9 @@ from xlingual.tools.inputs import (
     as_sources,
 )
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
-from xlingual.tools.preparing import for_learning, speech_in
 from xlingual.tools.report import page_of
-from xlingual.tools.running import command_line, job, logger
 from xlingual.transfer import default, paper
+from xlingual.transfer.assembly import assemble
 from xlingual.transfer.features import best_front_end
 from xlingual.transfer.result import Transferred
 from xlingual.transfer.starts import phonetic_map
@@ -147,7 +149,7 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
 
 @command_line("transfer")
 @options.sources
-@options.optional_data
+@options.data_or_lexicon
 @options.model_out
 @click.option("-C", "--config", metavar="FILE", multiple=True, help="The features that the new model should have.")
 @mpcca_tandem.extractor
@@ -161,6 +163,6 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
 @click.option("--normalise", type=click.Choice(NORMALISATIONS), help="For `paper`: as in `map`.  [default: sqrt]")
 def command(config: tuple[str, ...], **arguments: Any) -> object:
     """Make a model of a new language from models of others."""
-    if arguments["data"] is None:
-        arguments["lexicon"] = click.get_current_context().params["lexicon"]
+    if isinstance(arguments["data"], Lexicon):
+        arguments["lexicon"] = arguments.pop("data")
     return transfer(front_end=read_front_end(config) if config else None, **arguments)

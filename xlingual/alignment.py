@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xlingual.arrays import Floats, Ints, offsets_of
-from xlingual.clock import Clock
+from xlingual.base.arrays import Floats, Ints, offsets_of
+from xlingual.base.clock import Clock
 from xlingual.errors import XlingualError
 
 

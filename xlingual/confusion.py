@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from xlingual.alignment import Tier, frames_of_tiers
-from xlingual.arrays import Floats, Ints, offsets_of, rows_of, tally
-from xlingual.clock import Clock
+from xlingual.base.arrays import Floats, Ints, offsets_of, rows_of, tally
+from xlingual.base.clock import Clock
 from xlingual.errors import XlingualError, some
 
 if TYPE_CHECKING:

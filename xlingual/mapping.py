@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Floats
+from xlingual.base.arrays import Floats
 from xlingual.confusion import WHOLE_PHONE, Confusion, Unit
 from xlingual.errors import XlingualError
-from xlingual.model import STATES_PER_PHONE
-from xlingual.phones import canonical, is_speech
+from xlingual.lang.phones import canonical, is_speech
+from xlingual.model.hmm import STATES_PER_PHONE
 
 if TYPE_CHECKING:
     import pandas as pd

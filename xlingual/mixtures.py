@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from xlingual.arrays import Floats, Ints, offsets_of, ranges, rows_of, sum_rows, tally
+from xlingual.base.arrays import Floats, Ints, offsets_of, ranges, rows_of, sum_rows, tally
 
 MIN_WEIGHT = 1e-5  # HTK neither scores nor saves a component at or below this
 

@@ -5,15 +5,12 @@ by the name in its `plugin` attribute. Its state is plain arrays, which `xlingua
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 from numpy.typing import NDArray
 
-from xlingual.arrays import Floats, Frames
+from xlingual.base.arrays import Floats, Frames
 from xlingual.errors import XlingualError, some
-
-if TYPE_CHECKING:
-    from xlingual.frontend import FrontEnd
 
 EXTRACTORS = "xlingual.extractors"
 SCORERS = "xlingual.scorers"
@@ -24,14 +21,14 @@ class Plugin(Protocol):
     plugin: ClassVar[str]
 
     @property
-    def front_end(self) -> "FrontEnd":
-        """The features that it reads."""
+    def front_end(self) -> Any:
+        """The features that it reads: a `FrontEnd`, which may itself hold an extractor."""
 
     def to_arrays(self) -> Arrays:
         """Its whole state but the front end, as arrays of numbers or text."""
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, front_end: "FrontEnd") -> Self: ...
+    def from_arrays(cls, arrays: Arrays, front_end: Any) -> Self: ...
 
 
 @runtime_checkable

@@ -11,10 +11,10 @@ from pathlib import Path
 import measure
 import numpy as np
 
-from xlingual.estimation import split
-from xlingual.speech import Speech
+from xlingual.corpus.speech import Speech
 from xlingual.tools import api
-from xlingual.training import reestimate
+from xlingual.training.baum_welch import reestimate
+from xlingual.training.estimation import split
 
 KALDI_RECIPE = Path(__file__).resolve().parent.parent / "kaldi"
 CONFIG = """SOURCEFORMAT = WAV

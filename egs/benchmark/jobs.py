@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from inputs import Inputs, kaldi_scripts, write
 
-from xlingual.clock import Clock
+from xlingual.base.clock import Clock
 from xlingual.formats.htk.parameters import read_parameters
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.tools import api

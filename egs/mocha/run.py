@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from xlingual.corpus import Corpus, Utterance
-from xlingual.formats.audio import Recording
+from xlingual.formats.audio.recording import Recording
 from xlingual.mpcca import SYSTEMS
 from xlingual.tools.api import read_alignments, settings
 from xlingual.tools.mpcca import mpcca_evaluate, mpcca_train

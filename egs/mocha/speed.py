@@ -14,9 +14,9 @@ from run import CHANNELS, fold_of, recordings
 from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
+from xlingual.corpus.speech import Speech
 from xlingual.mpcca.em import accumulate, maximise
 from xlingual.mpcca.mixture import Density
-from xlingual.speech import Speech
 from xlingual.tools.api import settings
 from xlingual.tools.mpcca import mpcca_extract, mpcca_train
 from xlingual.tools.mpcca_targets import as_targets

@@ -15,7 +15,7 @@ import soundfile
 from run import accuracy
 
 from xlingual.corpus import Utterance
-from xlingual.phones import is_speech
+from xlingual.lang.phones import is_speech
 from xlingual.tools import api
 from xlingual.tools.demo import DATA as DEMO_DATA
 

@@ -14,12 +14,12 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError
-from xlingual.formats import timit
+from xlingual.formats.annotations import timit
 from xlingual.frontend import standard_front_end
 from xlingual.gpdm import Calibrated, Examples, Gpdm, Recipe
 from xlingual.gpdm.segments import columns_of, evenly
-from xlingual.speech import Speech
 from xlingual.tools import api
 
 SMALL_SECONDS = 300

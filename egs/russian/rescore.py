@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from xlingual.accuracy import count_errors, without_silence
 from xlingual.alignment import Alignment
 from xlingual.formats.kaldi.data import read_transcripts
+from xlingual.lang.accuracy import count_errors, without_silence
 from xlingual.tools import api
 from xlingual.tools.demo import DATA as DEMO_DATA
 from xlingual.tools.gpdm import gpdm_rescore, gpdm_train

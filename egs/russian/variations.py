@@ -15,10 +15,10 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from common.protocol import measure, options, print_header, print_row, sources_of
 
 from xlingual.corpus import Corpus
-from xlingual.lexicon import Lexicon
+from xlingual.lang.lexicon import Lexicon
 from xlingual.model import AcousticModel
+from xlingual.model.tree import Question, Tree
 from xlingual.tools import api
-from xlingual.tree import Question, Tree
 
 VARIATIONS = ("codes", "ipa", "swapped", "reduced", "untranscribed")
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from xlingual.errors import FormatError, XlingualError
+from xlingual.formats.files.reading import PathLike, locate, read_lines, to_number
+from xlingual.formats.files.writing import write_lines
 from xlingual.formats.htk.kind import USER, Kind, coding_of, front_end_for
-from xlingual.formats.reading import PathLike, locate, read_lines, to_number
-from xlingual.formats.writing import write_lines
 from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.frontend.cepstra import COMPUTABLE
 

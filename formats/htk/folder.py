@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from xlingual.errors import FormatError
-from xlingual.formats import front_end as front_ends
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.htk.config import Config, read_config
 from xlingual.formats.htk.hmm_list import read_hmm_list
 from xlingual.formats.htk.kind import USER, Kind
 from xlingual.formats.htk.listing import Listing, opening, opens_an_mmf
-from xlingual.formats.htk.mmf import build_model, read_definitions, read_transform
-from xlingual.formats.reading import PathLike
+from xlingual.formats.htk.mmf.reader import build_model, read_definitions, read_transform
+from xlingual.formats.native import front_end as front_ends
 from xlingual.model import AcousticModel
 
 

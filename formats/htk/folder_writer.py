@@ -4,16 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from xlingual.corpus import Corpus
-from xlingual.formats.front_end import write_front_end
+from xlingual.formats.files.writing import write_lines
 from xlingual.formats.htk.config import write_config
 from xlingual.formats.htk.hmm_list import write_hmm_list
 from xlingual.formats.htk.kind import coding_of
-from xlingual.formats.htk.mmf_writer import MmfWriter
+from xlingual.formats.htk.mmf.writer import MmfWriter
 from xlingual.formats.lexicon import write_htk_dictionary
-from xlingual.formats.writing import write_lines
-from xlingual.lexicon import Lexicon, Pronunciation
+from xlingual.formats.native.front_end import write_front_end
+from xlingual.lang.lexicon import Lexicon, Pronunciation
+from xlingual.lang.phones import SHORT_PAUSE, SPOKEN_NOISE, is_silence, is_speech, join_context
 from xlingual.model import AcousticModel
-from xlingual.phones import SHORT_PAUSE, SPOKEN_NOISE, is_silence, is_speech, join_context
 
 # Without these, HVite would read a phone such as `a-b` as a context, or use no contexts across words.
 _PLAIN = ["ALLOWCXTEXP = F"]

@@ -1,9 +1,9 @@
 """Lists of HMMs: `logical [physical]` on each line."""
 
 from xlingual.errors import FormatError
+from xlingual.formats.files.reading import PathLike, read_lines
+from xlingual.formats.files.writing import write_lines
 from xlingual.formats.htk.names import quoted, split_names
-from xlingual.formats.reading import PathLike, read_lines
-from xlingual.formats.writing import write_lines
 from xlingual.model import AcousticModel
 
 

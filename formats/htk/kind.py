@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xlingual.arrays import Ints
+from xlingual.base.arrays import Ints
 from xlingual.errors import XlingualError
 from xlingual.frontend import Cepstra, Deltas, Drop, FrontEnd, Normalise, Stage, Transform
 

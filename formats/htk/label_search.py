@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from xlingual.alignment import Alignment
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.htk.labels import Entry, read_entries, read_label_file
-from xlingual.formats.reading import PathLike
 
 
 class LabelSearch:

@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
-from xlingual.arrays import Floats
-from xlingual.clock import Clock
+from xlingual.base.arrays import Floats
+from xlingual.base.clock import Clock
 from xlingual.errors import FormatError
+from xlingual.formats.files.ids import id_of_file
+from xlingual.formats.files.reading import PathLike, locate, read_lines
+from xlingual.formats.files.writing import file_name, write_lines
 from xlingual.formats.htk.names import in_quotes, quoted, split_names
-from xlingual.formats.ids import id_of_file
-from xlingual.formats.reading import PathLike, locate, read_lines
-from xlingual.formats.writing import file_name, write_lines
-from xlingual.phones import SILENCE, is_silence
+from xlingual.lang.phones import SILENCE, is_silence
 
 HEADER = "#!MLF!#"
 _NUMBERED = re.compile(r"(.+)\[(\d{1,4})\]")

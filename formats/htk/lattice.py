@@ -1,9 +1,9 @@
 """A network of phones in HTK's standard lattice format, for HVite's -w."""
 
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.writing import write_lines
 from xlingual.formats.htk.names import quoted
-from xlingual.formats.reading import PathLike
-from xlingual.formats.writing import write_lines
-from xlingual.network import Network
+from xlingual.graph.network import Network
 
 
 def write_network(path: PathLike, network: Network) -> None:

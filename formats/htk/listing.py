@@ -9,10 +9,10 @@ from pathlib import Path
 import webencodings
 
 from xlingual.errors import FormatError, some
+from xlingual.formats.files.reading import first_bytes, read_bytes
 from xlingual.formats.htk.config import CODING_KEYS, Config, read_config
 from xlingual.formats.htk.hmm_list import read_hmm_list
 from xlingual.formats.htk.kind import Kind
-from xlingual.formats.reading import first_bytes, read_bytes
 
 _OPENING_BYTES = 1 << 13
 _MACROS = re.compile(r"\s*(?:~[ohsmuvitwdxjOHSMUVITWDXJ]\s*[\s\"'<:]|#!MMF!#|<(?i:BEGINHMM)>|:\x00)")

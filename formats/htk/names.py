@@ -3,7 +3,7 @@
 import re
 
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.reading import PathLike, decode, settings
+from xlingual.formats.files.reading import PathLike, decode, settings
 
 MAX_NAME_BYTES = 1023
 STRING = r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\S+)"""

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Frames
+from xlingual.base.arrays import Frames
 from xlingual.errors import FormatError, UtteranceError, XlingualError
+from xlingual.formats.files.reading import PathLike, read_bytes
+from xlingual.formats.files.writing import new_file
 from xlingual.formats.htk.kind import USER, Kind, coding_of, front_end_for
-from xlingual.formats.reading import PathLike, read_bytes
-from xlingual.formats.writing import new_file
 from xlingual.frontend import Cepstra, Deltas, Drop, FrontEnd, Normalise, Transform
 
 _HEADER_BYTES = 12

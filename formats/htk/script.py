@@ -5,14 +5,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from xlingual.corpus import Signal, Utterance
+from xlingual.corpus import Utterance
+from xlingual.corpus.utterances import Signal
 from xlingual.errors import FormatError
-from xlingual.formats.audio import SUFFIXES, Recording
+from xlingual.formats.audio.recording import SUFFIXES, Recording
+from xlingual.formats.files.ids import id_of_file
+from xlingual.formats.files.reading import PathLike, first_bytes, locate, read_lines
 from xlingual.formats.htk.label_search import LabelSearch
 from xlingual.formats.htk.labels import read_label_file
 from xlingual.formats.htk.parameters import ParameterFile, peek_header
-from xlingual.formats.ids import id_of_file
-from xlingual.formats.reading import PathLike, first_bytes, locate, read_lines
 
 _LINE = re.compile(r"(?:([^=\[\]]+)=)?(.+?)(?:\[(\d{1,12}),\s*(\d{1,12})\])?")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Floats, Ints
+from xlingual.base.arrays import Floats, Ints
 from xlingual.errors import XlingualError
 from xlingual.formats.htk.names import unescaped
 from xlingual.frontend import Transform

@@ -10,15 +10,15 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
-from xlingual.arrays import Ints
-from xlingual.clock import Clock
+from xlingual.base.arrays import Ints
+from xlingual.base.clock import Clock
 from xlingual.errors import FormatError, UtteranceError
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.lang import has_positions
 from xlingual.formats.kaldi.mdl import Transitions
 from xlingual.formats.kaldi.topology import Shape
-from xlingual.formats.reading import PathLike
+from xlingual.lang.phones import SHORT_PAUSE, SILENCE, SPOKEN_NOISE, is_silence, split_context, without_position
 from xlingual.model import AcousticModel
-from xlingual.phones import SHORT_PAUSE, SILENCE, SPOKEN_NOISE, is_silence, split_context, without_position
 
 _SAME_PHONES = 0.8  # the share that a corrected alignment keeps of its original
 _SLACK = 3  # frames by which labels may miss the end of the features

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32
+from xlingual.base.arrays import Floats, Floats32
 from xlingual.errors import XlingualError
 from xlingual.formats.kaldi.stream import Reader
 

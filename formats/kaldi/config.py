@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Floats
+from xlingual.base.arrays import Floats
 from xlingual.errors import FormatError, XlingualError
+from xlingual.formats.files.reading import PathLike, read_lines, to_number
 from xlingual.formats.kaldi.recipe import feature_confs
 from xlingual.formats.kaldi.timing import USUAL_SHIFT, number_in
-from xlingual.formats.reading import PathLike, read_lines, to_number
 from xlingual.frontend import Cepstra, Deltas, Drop, FrontEnd, Normalise, Splice, Stage, Transform
 
 STOCK_STAGES = (Normalise("speaker"), Deltas(pad_once=True))

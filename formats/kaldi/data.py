@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import FormatError, UtteranceError
-from xlingual.formats.audio import Recording
+from xlingual.formats.audio.recording import Recording
+from xlingual.formats.files.reading import PathLike, locate, read_lines, settings, to_number
 from xlingual.formats.kaldi.features import Sample, Store, StoredFeatures
 from xlingual.formats.kaldi.tables import Entry, read_script
 from xlingual.formats.kaldi.timing import SAMPLES
-from xlingual.formats.reading import PathLike, locate, read_lines, settings, to_number
 
 logger = logging.getLogger("xlingual")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from xlingual.alignment import Alignment
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats import front_end as front_ends
+from xlingual.formats.files.reading import PathLike, first_bytes, note_input
 from xlingual.formats.kaldi.ali import read_ali
 from xlingual.formats.kaldi.config import (
     Pipeline,
@@ -34,10 +34,10 @@ from xlingual.formats.kaldi.tables import read_script, read_table
 from xlingual.formats.kaldi.timing import SAMPLES, checked_shift, number_in
 from xlingual.formats.kaldi.topology import is_chain
 from xlingual.formats.kaldi.tree import read_tree
-from xlingual.formats.reading import PathLike, first_bytes, note_input
+from xlingual.formats.native import front_end as front_ends
 from xlingual.frontend import Cepstra, FrontEnd, Normalise
+from xlingual.lang.phones import is_silence
 from xlingual.model import AcousticModel
-from xlingual.phones import is_silence
 
 SHARD = re.compile(r"ali\.([0-9]{1,6})\.gz")
 _SUBSAMPLING = re.compile(r"--frame-subsampling-factor=([1-9][0-9]?)\b")

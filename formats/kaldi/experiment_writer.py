@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from xlingual.alignment import Alignment
-from xlingual.arrays import Ints
+from xlingual.base.arrays import Ints
 from xlingual.corpus import Corpus
-from xlingual.coverage import with_spoken_noise
 from xlingual.errors import FormatError, UtteranceError, XlingualError
-from xlingual.formats.front_end import FILE_NAME, write_front_end
+from xlingual.formats.files.reading import PathLike, note_input
+from xlingual.formats.files.writing import new_folder, write_lines
 from xlingual.formats.kaldi.ali import IdWriter, with_states_of
 from xlingual.formats.kaldi.config import (
     Pipeline,
@@ -37,12 +37,12 @@ from xlingual.formats.kaldi.timing import USUAL_SHIFT
 from xlingual.formats.kaldi.topology import topology_lines
 from xlingual.formats.kaldi.tree import encode_tree
 from xlingual.formats.lexicon import write_kaldi_lexicon
-from xlingual.formats.reading import PathLike, note_input
-from xlingual.formats.writing import new_folder, write_lines
+from xlingual.formats.native.front_end import FILE_NAME, write_front_end
 from xlingual.frontend import FrontEnd
-from xlingual.lexicon import UNKNOWN, Lexicon, Pronunciation
+from xlingual.lang.lexicon import UNKNOWN, Lexicon, Pronunciation
+from xlingual.lang.phones import SHORT_PAUSE, SILENCE, SPOKEN_NOISE, is_speech
 from xlingual.model import AcousticModel
-from xlingual.phones import SHORT_PAUSE, SILENCE, SPOKEN_NOISE, is_speech
+from xlingual.model.coverage import with_spoken_noise
 
 _COPIED = ("tree", "final.mat", "full.mat", "cmvn_opts", "splice_opts", "delta_opts", FILE_NAME)
 _FOREIGN = (
@@ -64,8 +64,8 @@ def write_experiment(folder: Path, model: AcousticModel, lang: Lang | None, corp
         write_lines(folder / "topo", topology_lines(system.transitions.topology))
         _write_dictionary(folder / "dict", fitted, corpus.lexicon if corpus else None)
     if corpus is not None:
-        from xlingual.recognition import Aligner
-        from xlingual.speech import Speech
+        from xlingual.aligner.forced import Aligner
+        from xlingual.corpus.speech import Speech
 
         aligner = Aligner(fitted if fitted.spelling(SPOKEN_NOISE) else with_spoken_noise(fitted), corpus.lexicon)
         aligned = Speech(corpus, fitted.front_end).map(aligner, "aligning")

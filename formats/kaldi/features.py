@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Frames
+from xlingual.base.arrays import Frames
 from xlingual.errors import FormatError, UtteranceError, XlingualError
-from xlingual.formats.audio import Recording
+from xlingual.formats.audio.recording import Recording
 from xlingual.formats.kaldi.config import alike, described_cepstra, described_shift, stored_cepstra
 from xlingual.formats.kaldi.recipe import archive_kind
 from xlingual.formats.kaldi.tables import Entry

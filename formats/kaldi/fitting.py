@@ -5,17 +5,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from xlingual.arrays import Floats
-from xlingual.coverage import with_spoken_noise
+from xlingual.base.arrays import Floats
 from xlingual.errors import XlingualError, some
 from xlingual.formats.kaldi.lang import Lang, is_phone, plain_names
 from xlingual.formats.kaldi.mdl import Transitions
 from xlingual.formats.kaldi.system import System, variant
 from xlingual.formats.kaldi.topology import FINAL, Shape, State
 from xlingual.formats.kaldi.tree import PDF_CLASS, ContextTree, EventMap, Lookup, Split
+from xlingual.lang.phones import SHORT_PAUSE, SPOKEN_NOISE, is_silence, is_speech
 from xlingual.model import AcousticModel
-from xlingual.phones import SHORT_PAUSE, SPOKEN_NOISE, is_silence, is_speech
-from xlingual.tree import Node, Question, leaves
+from xlingual.model.coverage import with_spoken_noise
+from xlingual.model.tree import Node, Question, leaves
 
 _FLOOR = 0.01  # of a transition, as in gmm-est
 

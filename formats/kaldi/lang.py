@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlingual.errors import FormatError, some
+from xlingual.formats.files.reading import PathLike, note_input, read_lines
 from xlingual.formats.kaldi.recipe import places_around
 from xlingual.formats.kaldi.stream import Reader
 from xlingual.formats.kaldi.topology import Topology, is_chain, read_topology
-from xlingual.formats.reading import PathLike, note_input, read_lines
-from xlingual.phones import SILENCE_NAMES, is_speech, without_position
+from xlingual.lang.phones import SILENCE_NAMES, is_speech, without_position
 
 PAUSE_FILE = Path("phones", "optional_silence.txt")
 Symbols = Mapping[int, str]

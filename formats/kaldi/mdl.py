@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from xlingual.arrays import Bools, Floats, Ints, offsets_of, rows_of
+from xlingual.base.arrays import Bools, Floats, Ints, offsets_of, rows_of
 from xlingual.formats.kaldi.objects import floats, read_matrix, read_vector
 from xlingual.formats.kaldi.stream import BINARY, Reader, sized, sized_all
 from xlingual.formats.kaldi.topology import Topology, encode_topology, read_topology

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from xlingual.formats.reading import PathLike, first_bytes
+from xlingual.formats.files.reading import PathLike, first_bytes
 
 KINDS = ("mfcc", "plp", "fbank")
 _HEAD = 1 << 13  # bytes of a log or a script that hold its first line

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import IO, BinaryIO
 
-from xlingual.formats.jobs import is_unfinished
+from xlingual.formats.files.jobs import is_unfinished
 
 _Span = tuple[bytes, int, int]  # a key, and the offset and size of its entry
 

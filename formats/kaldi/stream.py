@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.reading import MAX_BYTES, PathLike, note_input, open_input, read_bytes
-from xlingual.formats.writing import new_file
+from xlingual.formats.files.reading import MAX_BYTES, PathLike, note_input, open_input, read_bytes
+from xlingual.formats.files.writing import new_file
 
 BINARY = b"\0B"
 MAX_WORD = 4096

@@ -7,18 +7,19 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Floats, tally
+from xlingual.base.arrays import Floats, tally
 from xlingual.errors import FormatError
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.lang import Symbols, has_positions, pause_name, phone_names, with_pause_named
 from xlingual.formats.kaldi.mdl import Transitions
 from xlingual.formats.kaldi.topology import is_chain
 from xlingual.formats.kaldi.tree import MAX_DEPTH, PDF_CLASS, ContextTree, EventMap, Lookup, Split
-from xlingual.formats.reading import PathLike
 from xlingual.frontend import FrontEnd
+from xlingual.lang.phones import without_position
 from xlingual.mixtures import Mixtures
-from xlingual.model import AcousticModel, Hmm
-from xlingual.phones import without_position
-from xlingual.tree import Node, Question, Tree, descend, leaves
+from xlingual.model import AcousticModel
+from xlingual.model.hmm import Hmm
+from xlingual.model.tree import Node, Question, Tree, descend, leaves
 
 MAX_STEPS = 1 << 23  # nodes visited in giving each state of each phone its own tree
 MAX_CELLS = 1 << 24  # in all transition matrices

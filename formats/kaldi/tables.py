@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from xlingual.errors import FormatError, XlingualError
+from xlingual.formats.files.reading import PathLike, decode, locate, note_input, read_lines, settings
+from xlingual.formats.files.writing import check_output
 from xlingual.formats.kaldi.objects import USUAL, Holds, Value, encode, read_object, read_usual
 from xlingual.formats.kaldi.sorting import write_sorted
 from xlingual.formats.kaldi.stream import Reader, reading_from, shown, writing_to
-from xlingual.formats.reading import PathLike, decode, locate, note_input, read_lines, settings
-from xlingual.formats.writing import check_output
 
 _SPECIFIER = re.compile(r"((?:\w+,)*(?:ark|scp)(?:,\w+)*):(.*)", re.DOTALL)
 _OPTIONS = {"ark", "scp", "t", "b", "f", "nf", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg"}

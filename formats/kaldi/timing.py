@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import median
 
 from xlingual.errors import FormatError
-from xlingual.formats.reading import PathLike, read_text, to_number
+from xlingual.formats.files.reading import PathLike, read_text, to_number
 
 USUAL_SHIFT = 0.01
 SAMPLES = 20  # utterances by which a whole table is judged

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlingual.accuracy import HTK_COSTS, UNIT_COSTS, count_errors
 from xlingual.alignment import Tier
-from xlingual.bigram import Bigram
-from xlingual.clock import Clock
+from xlingual.base.clock import Clock
 from xlingual.confusion import Unit, confuse
+from xlingual.lang.accuracy import HTK_COSTS, UNIT_COSTS, count_errors
+from xlingual.lang.ngram import Bigram
 
 strings = st.text("abc", max_size=9)
 

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_models import PHONES, random_model
 
-from xlingual.bigram import Bigram
-from xlingual.expansion import expand_contexts
-from xlingual.lexicon import Pronunciation, Word
-from xlingual.model import Hmm
-from xlingual.network import END, START, TranscriptNetworks, bigram_network, loop_network
-from xlingual.phones import join_context
-from xlingual.tree import Question, Tree
+from xlingual.graph.contexts import expand_contexts
+from xlingual.graph.network import END, START, TranscriptNetworks, bigram_network, loop_network
+from xlingual.lang.lexicon import Pronunciation, Word
+from xlingual.lang.ngram import Bigram
+from xlingual.lang.phones import join_context
+from xlingual.model.hmm import Hmm
+from xlingual.model.tree import Question, Tree
 
 
 def random_tree(rng, depth=2):

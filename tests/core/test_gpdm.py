@@ -12,7 +12,8 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal, norm
 
 from xlingual.alignment import Tier
-from xlingual.clock import Clock
+from xlingual.base.clock import Clock
+from xlingual.base.workers import Workers, using
 from xlingual.errors import UtteranceError, XlingualError
 from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.gpdm import Examples, HmmScorer, LinearDynamicModel, Recipe, Scored, Sizing, TrajectoryMixture, latent
@@ -23,7 +24,6 @@ from xlingual.gpdm.rescoring import Rescorer
 from xlingual.gpdm.segments import cut
 from xlingual.gpdm.summary import projector
 from xlingual.gpdm.trigram import Trigram
-from xlingual.workers import Workers, using
 
 FRONT_END = FrontEnd(Cepstra(kind="user", count=4, c0=False))
 MEANS = {"a": [3, 0, 0, 0], "b": [0, 3, 0, 0], "c": [0, 0, 3, 0]}

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from small_models import component_scores, random_mixtures, random_model, random_speech, state_scores
 
-from xlingual.estimation import split
-from xlingual.scorer import make_kernel
-from xlingual.search import Occupation
-from xlingual.statistics import Moments, accumulate
-from xlingual.training import reestimate
-from xlingual.workers import Workers, using
+from xlingual.base.workers import Workers, using
+from xlingual.recognition.search import Occupation
+from xlingual.scorer.gmm import make_kernel
+from xlingual.training.baum_welch import reestimate
+from xlingual.training.estimation import split
+from xlingual.training.statistics import Moments, accumulate
 
 seeds = st.integers(0, 2**32 - 1)
 

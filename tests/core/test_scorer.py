@@ -9,7 +9,8 @@ from small_models import plain_front_end, random_mixtures, state_scores
 
 from xlingual.errors import XlingualError
 from xlingual.model import AcousticModel
-from xlingual.scorer import Scorer, fast_exp, fast_log
+from xlingual.scorer import Scorer
+from xlingual.scorer.gmm import fast_exp, fast_log
 
 seeds = st.integers(0, 2**32 - 1)
 

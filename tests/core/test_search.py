@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 from small_models import PHONES, random_model, spoken
 
-from xlingual.bigram import Bigram
 from xlingual.errors import UtteranceError
-from xlingual.graph import GraphCompiler
-from xlingual.lexicon import Pronunciation, Word, as_phones
-from xlingual.network import END, START, TranscriptNetworks, bigram_network, loop_network
+from xlingual.graph.compiling import GraphCompiler
+from xlingual.graph.network import END, START, TranscriptNetworks, bigram_network, loop_network
+from xlingual.lang.lexicon import Pronunciation, Word, as_phones
+from xlingual.lang.ngram import Bigram
+from xlingual.recognition.search import Evidence, best_path, posteriors
 from xlingual.scorer import Scorer
-from xlingual.search import Evidence, best_path, posteriors
 
 seeds = st.integers(0, 2**32 - 1)
 EITHER = Word("w", (Pronunciation(("a", "sp"), 0.7), Pronunciation(("b",), 0.3)))

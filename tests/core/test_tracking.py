@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from xlingual.aligner.boundaries import SCALE, refined
+from xlingual.aligner.coarse import ASTRAY, SILENT, Script, Sketch, follow, learn_sketch
+from xlingual.aligner.long_audio import _spans
 from xlingual.alignment import Alignment, Tier
-from xlingual.arrays import offsets_of
-from xlingual.boundaries import SCALE, refined
-from xlingual.clock import Clock
+from xlingual.base.arrays import offsets_of
+from xlingual.base.clock import Clock
 from xlingual.frontend import FrontEnd
 from xlingual.mixtures import Mixtures
-from xlingual.model import monophones
+from xlingual.model.hmm import monophones
 from xlingual.scorer import Scorer
-from xlingual.segmentation import _spans
-from xlingual.tracking import ASTRAY, SILENT, Script, Sketch, follow, learn_sketch
 
 PHONES = 20
 

@@ -9,27 +9,28 @@ from hypothesis import given
 from hypothesis import strategies as st
 from small_models import Held, plain_front_end
 
-from xlingual.accuracy import total_errors
-from xlingual.adaptation import adapt
-from xlingual.boundaries import refined
+from xlingual.aligner.boundaries import refined
+from xlingual.aligner.forced import Aligner
 from xlingual.confusion import Unit
 from xlingual.corpus import Corpus, Utterance
-from xlingual.decorrelation import decorrelating, mapped_variances
+from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError
 from xlingual.frontend import Transform
-from xlingual.lexicon import Lexicon, Pronunciation
+from xlingual.lang.accuracy import total_errors
+from xlingual.lang.lexicon import Lexicon, Pronunciation
+from xlingual.lang.phonetics import FEATURE_NAMES, phonological_features
 from xlingual.mapping import Link, UnitMap
 from xlingual.mixtures import Gaussians, Mixtures
-from xlingual.model import monophones
-from xlingual.phonetics import FEATURE_NAMES, phonological_features
-from xlingual.recognition import Aligner, Decoder, Weighting
-from xlingual.reduction import reduced
-from xlingual.speech import Speech
+from xlingual.model.hmm import monophones
+from xlingual.recognition import Decoder, Weighting
+from xlingual.training.aligned_frames import Labelled
+from xlingual.training.map import map_adapt
+from xlingual.training.mllt import decorrelating, mapped_variances
+from xlingual.training.reduce import reduced
+from xlingual.training.tying import tie_contexts
 from xlingual.transfer import default
-from xlingual.transfer.carrying import carried
-from xlingual.transfer.labelled import Labelled
+from xlingual.transfer.feature_mapping import carried
 from xlingual.transfer.starts import phonetic_map
-from xlingual.transfer.tying import tie_contexts
 
 SIZE = 8
 FRONT_END = plain_front_end(SIZE)
@@ -135,7 +136,7 @@ def test_untranscribed_speech_of_another_language_is_not_kept(sources):
 
 def test_adapting_undoes_a_channel():
     moved = MEANS @ (np.eye(SIZE) + 0.12 * np.random.default_rng(2).standard_normal((SIZE, SIZE))) + 1.2
-    adapted = adapt(model_of(MEANS, PHONES), Speech(draw(10, 3, moved)[0], FRONT_END, keep=True)).model
+    adapted = map_adapt(model_of(MEANS, PHONES), Speech(draw(10, 3, moved)[0], FRONT_END, keep=True)).model
     assert np.abs(adapted.mixtures.moments()[0] - moved).mean() < 0.15 < 1 < np.abs(MEANS - moved).mean()
 
 

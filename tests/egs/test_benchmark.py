@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from xlingual.formats.audio import write_wav
+from xlingual.formats.audio.recording import write_wav
 
 RUN = Path(__file__).parent.parent.parent / "egs/benchmark/run.py"
 

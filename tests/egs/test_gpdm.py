@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from xlingual.errors import FormatError
-from xlingual.formats.timit import read_phn, read_timit
+from xlingual.formats.annotations.timit import read_phn, read_timit
 
 RECIPE = Path(__file__).parents[2] / "egs" / "russian" / "gpdm.py"
 # `ao` and `aa` sound alike here, so only folding them gives full marks.

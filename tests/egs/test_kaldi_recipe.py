@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from xlingual.formats.audio import Recording, write_wav
+from xlingual.formats.audio.recording import Recording, write_wav
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.formats.models import ModelOutput
 from xlingual.tools.api import features, read_alignments, read_front_end, train

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from xlingual.formats.audio import write_wav
+from xlingual.formats.audio.recording import write_wav
 from xlingual.tools import api
 from xlingual.tools.demo import DATA
 

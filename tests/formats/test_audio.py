@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from xlingual.errors import UtteranceError
-from xlingual.formats.audio import Recording, write_wav
+from xlingual.formats.audio.recording import Recording, write_wav
 
 
 def tone(rate):

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xlingual.alignment import Tier
-from xlingual.clock import Clock
+from xlingual.base.clock import Clock
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.ctm import read_ctm, write_ctm
+from xlingual.formats.annotations.ctm import read_ctm, write_ctm
 
 
 def read(folder, text):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from xlingual.errors import FormatError
-from xlingual.formats.front_end import FILE_NAME, describe, parse, read_front_end, write_front_end
+from xlingual.formats.native.front_end import FILE_NAME, describe, parse, read_front_end, write_front_end
 from xlingual.formats.plugin import read_arrays
 from xlingual.frontend import Cepstra, Deltas, Drop, FrontEnd, Normalise, Splice, Transform
 

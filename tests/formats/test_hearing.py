@@ -6,7 +6,7 @@ import soundfile
 from praatio import textgrid
 
 from xlingual.errors import UtteranceError
-from xlingual.formats.audio import Recording
+from xlingual.formats.audio.recording import Recording
 from xlingual.formats.corpus import excerpt
 from xlingual.formats.htk.parameters import read_parameters
 from xlingual.frontend import Cepstra, FrontEnd

@@ -8,10 +8,10 @@ from praatio import textgrid
 
 from xlingual.alignment import Alignment, Tier
 from xlingual.errors import FormatError
-from xlingual.formats.alignments import plain_phones, read_alignments
+from xlingual.formats.annotations.alignments import plain_phones, read_alignments
+from xlingual.formats.annotations.textgrid import parse_tiers, read_textgrid, write_textgrid
 from xlingual.formats.kaldi.experiment import read_ids
 from xlingual.formats.kaldi.tables import read_table
-from xlingual.formats.textgrid import parse_tiers, read_textgrid, write_textgrid
 from xlingual.tools.api import align, convert, info, read_model
 from xlingual.tools.inputs import as_alignments
 

@@ -14,8 +14,8 @@ from xlingual.formats.kaldi.config import read_cepstra
 from xlingual.formats.kaldi.tables import read_table, write_table
 from xlingual.formats.models import default_front_end, write_model
 from xlingual.frontend import FrontEnd, Normalise
-from xlingual.identify import identified
 from xlingual.mixtures import Mixtures
+from xlingual.recognition.identify import identified
 from xlingual.tools import api
 
 EXACT = "--use-energy=false\n--dither=0\n"

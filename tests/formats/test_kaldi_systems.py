@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from xlingual.corpus.speech import Speech
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.corpus import read_corpus
 from xlingual.formats.kaldi.config import pipeline_of, read_cepstra
@@ -18,12 +19,11 @@ from xlingual.formats.kaldi.tree import encode_tree, pdf_count
 from xlingual.formats.models import ModelOutput, default_front_end, read_model, write_model
 from xlingual.frontend import Deltas, FrontEnd, Normalise, Splice, Transform, standard_front_end
 from xlingual.mixtures import Mixtures
-from xlingual.model import monophones
+from xlingual.model.hmm import monophones
+from xlingual.model.tree import Question, Tree
 from xlingual.scorer import Scorer
-from xlingual.speech import Speech
 from xlingual.tools import api
 from xlingual.tools.api import features, read_alignments
-from xlingual.tree import Question, Tree
 
 SYSTEMS = {"mono": "deltas", "tri1": "deltas", "tri2b": "lda"}
 EXACT = "--use-energy=false # as most recipes\n--dither=0\n"

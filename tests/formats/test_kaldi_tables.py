@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats import reading
+from xlingual.formats.files import reading
 from xlingual.formats.kaldi.objects import encode, read_vector
 from xlingual.formats.kaldi.stream import Reader
 from xlingual.formats.kaldi.tables import Table, archived, read_table, write_table

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from xlingual.errors import FormatError
 from xlingual.formats.lexicon import read_lexicon, write_htk_dictionary, write_kaldi_lexicon
-from xlingual.lexicon import Lexicon, Pronunciation
+from xlingual.lang.lexicon import Lexicon, Pronunciation
 
 FORMS = {
     "kaldi.txt": "jsi j s i\njsi s i\nřek ř e k\n",

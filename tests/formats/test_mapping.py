@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from xlingual.confusion import Confusion, Unit
 from xlingual.errors import FormatError
-from xlingual.formats.mapping import read_confusion, read_mapping, write_confusion, write_mapping
+from xlingual.formats.native.mapping import read_confusion, read_mapping, write_confusion, write_mapping
 from xlingual.mapping import Link, UnitMap
 
 NAMES = st.sampled_from(["001", "nan", "NA", "3:", "@", "r\\", '"a', "t͡ʃ", "=1+1", "@a", "'=", "-", "a,b", "a b", "#"])

@@ -3,8 +3,8 @@ import gzip
 import pytest
 
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats import reading
-from xlingual.formats.reading import Settings, locate, read_bytes, read_lines, under
+from xlingual.formats.files import reading
+from xlingual.formats.files.reading import Settings, locate, read_bytes, read_lines, under
 
 TEXT = "žena\tʒ e n a\n\n  řeka r e k a \n"
 

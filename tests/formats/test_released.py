@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from xlingual.confusion import Unit
-from xlingual.formats.front_end import read_front_end
-from xlingual.formats.mapping import read_confusion, read_mapping
+from xlingual.formats.native.front_end import read_front_end
+from xlingual.formats.native.mapping import read_confusion, read_mapping
+from xlingual.formats.native.statistics import read_statistics
 from xlingual.formats.plugin import read_extractor, read_scorer
-from xlingual.formats.statistics import read_statistics
 from xlingual.tools import api
 
 RELEASED = Path(__file__).parent.parent / "data" / "released"

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from xlingual.errors import FormatError, UtteranceError
 from xlingual.formats.spellings import read_spellings
-from xlingual.formats.tracks import parse_tracks, read_track, read_tracks
+from xlingual.formats.tracks.reading import parse_tracks, read_track, read_tracks
 
 VALUES = np.array([[1.5, -2], [np.nan, 4.25], [3, 0.5], [2, 1], [-1, 7]])
 TIMES = np.arange(5) / 200

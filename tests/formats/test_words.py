@@ -6,10 +6,10 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlingual.coverage import check_learnable, check_words
 from xlingual.errors import XlingualError
-from xlingual.lexicon import Lexicon, Pronunciation
-from xlingual.phones import is_speech
+from xlingual.lang.lexicon import Lexicon, Pronunciation
+from xlingual.lang.phones import is_speech
+from xlingual.model.coverage import check_learnable, check_words
 from xlingual.tools import api
 
 

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xlingual.errors import XlingualError
-from xlingual.formats.writing import MANIFEST, file_name, new_file, new_folder, write_lines
+from xlingual.formats.files.manifest import MANIFEST
+from xlingual.formats.files.writing import file_name, new_file, new_folder, write_lines
 
 MODEL = DATA / "models/mono/binary.mmf"
 CONFIG = DATA / "feat/cfg/mfcc_0.cfg"

@@ -17,20 +17,20 @@ from pathlib import Path
 import atheris
 import numpy as np
 
-with atheris.instrument_imports(include=["xlingual"], exclude=["xlingual.scorer", "xlingual.search"]):
+with atheris.instrument_imports(include=["xlingual"], exclude=["xlingual.scorer", "xlingual.recognition.search"]):
     from xlingual.alignment import Alignment, Tier
     from xlingual.errors import XlingualError
     from xlingual.formats import mfa
-    from xlingual.formats.alignments import read_alignments, write_alignments
+    from xlingual.formats.annotations.alignments import read_alignments, write_alignments
     from xlingual.formats.corpus import read_corpus
     from xlingual.formats.kaldi.config import mfcc_options, option_text
     from xlingual.formats.kaldi.lang import read_lang
     from xlingual.formats.kaldi.tables import read_table, write_table
     from xlingual.formats.models import read_front_end, read_model, write_model
     from xlingual.mixtures import Mixtures
-    from xlingual.model import monophones
+    from xlingual.model.hmm import monophones
+    from xlingual.model.tree import Question, Tree
     from xlingual.tools.convert import convert
-    from xlingual.tree import Question, Tree
 
 TEXT_MDL = (
     """<TransitionModel> <Topology> <TopologyEntry> <ForPhones> 1 2 3 </ForPhones>

@@ -21,9 +21,14 @@ import numpy as np
 
 with atheris.instrument_imports(include=["xlingual"], enable_loader_override=False):
     from xlingual.errors import XlingualError
-    from xlingual.formats import audio, ctm, front_end, lexicon, mapping, plugin
-    from xlingual.formats.htk import config, hmm_list, label_search, labels, mmf, mmf_lexer, parameters, script
-    from xlingual.formats.htk.mmf_writer import MmfWriter
+    from xlingual.formats import lexicon, plugin
+    from xlingual.formats.annotations import ctm
+    from xlingual.formats.audio import recording as audio
+    from xlingual.formats.htk import config, hmm_list, label_search, labels, parameters, script
+    from xlingual.formats.htk.mmf import lexer as mmf_lexer
+    from xlingual.formats.htk.mmf import reader as mmf
+    from xlingual.formats.htk.mmf.writer import MmfWriter
+    from xlingual.formats.native import front_end, mapping
     from xlingual.frontend import standard_front_end
 
 DATA = Path(__file__).resolve().parent.parent / "data" / "htk"

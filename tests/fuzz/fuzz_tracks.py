@@ -19,7 +19,7 @@ import scipy.signal  # noqa: F401  (loaded now, so that no input is blamed for t
 
 with atheris.instrument_imports(include=["xlingual"], enable_loader_override=False):
     from xlingual.errors import XlingualError
-    from xlingual.formats.tracks import parse_tracks
+    from xlingual.formats.tracks.reading import parse_tracks
     from xlingual.mpcca.tracks import resampled
 
 EST = b"EST_File Track\nDataType %b\nNumFrames 2\nNumChannels 2\nBreaksPresent true\nChannel_0 a\nEST_Header_End\n"

@@ -9,18 +9,18 @@ import numpy as np
 import pytest
 from htk_files import DATA, UTTERANCES, assert_same_segments, frames_of, rows_of, stored, write_script
 
-from xlingual.estimation import Priors, estimate
+from xlingual.corpus.speech import Speech
 from xlingual.formats.htk.config import write_config
 from xlingual.formats.htk.kind import Kind, front_end_for
-from xlingual.formats.htk.mmf import read_transform
-from xlingual.formats.htk.mmf_writer import write_transform
+from xlingual.formats.htk.mmf.reader import read_transform
+from xlingual.formats.htk.mmf.writer import write_transform
 from xlingual.formats.htk.parameters import read_parameters
 from xlingual.frontend import Transform
-from xlingual.network import END, START, Network
+from xlingual.graph.network import END, START, Network
 from xlingual.recognition import Decoder, Weighting
-from xlingual.speech import Speech
-from xlingual.statistics import accumulate
 from xlingual.tools import api
+from xlingual.training.estimation import Priors, estimate
+from xlingual.training.statistics import accumulate
 
 pytest_plugins = ["htk_files"]
 

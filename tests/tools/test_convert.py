@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xlingual.alignment import Alignment, Tier
-from xlingual.clock import Clock
+from xlingual.base.clock import Clock
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.alignments import write_alignments
-from xlingual.formats.textgrid import read_tiers, write_textgrid
+from xlingual.formats.annotations.alignments import write_alignments
+from xlingual.formats.annotations.textgrid import read_tiers, write_textgrid
 from xlingual.tools import api
 
 IDS = ["a/b", "c*", 'd"e', "f%2Fg", ".h", "i:j"]

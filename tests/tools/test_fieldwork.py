@@ -13,8 +13,8 @@ import pytest
 import soundfile
 from praatio import textgrid
 
-from xlingual.lexicon import Lexicon, Pronunciation
-from xlingual.phones import is_speech
+from xlingual.lang.lexicon import Lexicon, Pronunciation
+from xlingual.lang.phones import is_speech
 from xlingual.tools import api
 from xlingual.tools.demo import DATA
 

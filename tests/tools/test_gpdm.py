@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from xlingual.formats.alignments import read_alignments, write_alignments
+from xlingual.formats.annotations.alignments import read_alignments, write_alignments
 from xlingual.formats.kaldi.tables import read_table
-from xlingual.formats.mapping import read_confusion
+from xlingual.formats.native.mapping import read_confusion
 from xlingual.formats.plugin import read_arrays, read_scorer, write_plugin
 from xlingual.tools.gpdm import gpdm_classify, gpdm_rescore, gpdm_train
 

@@ -14,8 +14,9 @@ import soundfile
 from htk_files import DATA, UTTERANCES, rows_of
 
 from xlingual.errors import XlingualError
-from xlingual.formats.tables import read_table
-from xlingual.formats.writing import MANIFEST, new_folder, write_lines
+from xlingual.formats.files.manifest import MANIFEST
+from xlingual.formats.files.tables import read_table
+from xlingual.formats.files.writing import new_folder, write_lines
 from xlingual.tools import api
 
 MODEL = DATA / "models/mono/binary.mmf"
@@ -299,7 +300,7 @@ def test_what_the_user_did_inside_a_folder_is_kept(run):
 @pytest.mark.parametrize(("parent", "cause"), [("locked", "read-only"), ("one/u1.txt", "not a folder")])
 def test_a_place_that_cannot_be_written_is_named_before_the_work(run, refused, monkeypatch, parent, cause):
     Path("locked").mkdir(0o555)
-    monkeypatch.delattr("xlingual.speech.Speech.map")
+    monkeypatch.delattr("xlingual.corpus.speech.Speech.map")
     assert f"{parent} is {cause}" in refused(f"{ALIGN} one --out {parent}/deep/a.ctm")
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from xlingual.errors import XlingualError
-from xlingual.lexicon import Lexicon, Pronunciation
+from xlingual.lang.lexicon import Lexicon, Pronunciation
 from xlingual.tools import api
 from xlingual.tools.demo import DATA
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from xlingual.arrays import Floats, Floats32, Frames
-from xlingual.clock import Clock
+from xlingual.base.arrays import Floats, Floats32, Frames
+from xlingual.base.clock import Clock
 from xlingual.errors import UtteranceError, XlingualError
 
 _BLOCK = 256  # frames whose spectra stay in cache together

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from xlingual.clock import Clock
+from xlingual.base.clock import Clock
 from xlingual.frontend.cepstra import Cepstra
 from xlingual.frontend.stages import Deltas, Normalise, Stage, Transform
 
@@ -12,7 +12,7 @@ class FrontEnd:
     """How audio becomes the frames of a model.
 
     `stated` is false when the model's files give the kind of features but not the options, so that
-    `cepstra` is only a placeholder. Stored features need no more; audio does (`xlingual.identify`).
+    `cepstra` is only a placeholder. Stored features need no more; audio does (`recognition.identify`).
     """
 
     cepstra: Cepstra = field(default_factory=Cepstra)

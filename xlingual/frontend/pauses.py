@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from xlingual.arrays import Bools, Floats, Frames, Ints, ranges
+from xlingual.base.arrays import Bools, Floats, Frames, Ints, ranges
 from xlingual.frontend.cepstra import Cepstra
 
 # In seconds.

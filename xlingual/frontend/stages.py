@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from xlingual.arrays import Floats, Frames
+from xlingual.base.arrays import Floats, Frames
 from xlingual.errors import XlingualError
 from xlingual.plugins import FeatureExtractor
 

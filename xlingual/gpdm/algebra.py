@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from xlingual.arrays import Floats
-from xlingual.compiled import compiled
+from xlingual.base.arrays import Floats
+from xlingual.base.compiled import compiled
 
 
 @compiled

@@ -6,13 +6,13 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from xlingual.arrays import Bools, Floats, Frames, Ints, tally
+from xlingual.base.arrays import Bools, Floats, Frames, Ints, tally
+from xlingual.base.workers import parallel_map
 from xlingual.errors import XlingualError
 from xlingual.frontend import FrontEnd
 from xlingual.gpdm.segments import SHORT, Examples, columns_of, evenly, lengths_of
 from xlingual.gpdm.storage import Shapes, Stored
 from xlingual.plugins import SCORERS, Arrays, SegmentScorer, find_plugin
-from xlingual.workers import parallel_map
 
 Trainer = Callable[[Examples], SegmentScorer]
 

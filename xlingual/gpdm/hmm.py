@@ -10,19 +10,19 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32, Frames, Ints, offsets_of, rows_of, tally
-from xlingual.estimation import split
+from xlingual.base.arrays import Floats, Floats32, Frames, Ints, offsets_of, rows_of, tally
+from xlingual.base.workers import parallel_map
 from xlingual.gpdm.segments import Examples, check_segments, evenly, lengths_of
 from xlingual.gpdm.storage import Shapes, Stored, total_of
-from xlingual.graph import NO_STATE, Arcs
+from xlingual.graph.compiling import NO_STATE, Arcs
+from xlingual.graph.network import END
 from xlingual.mixtures import Mixtures
-from xlingual.model import STATES_PER_PHONE
-from xlingual.network import END
-from xlingual.scorer import Kernel, make_kernel, score_all
-from xlingual.search import Evidence, Occupation, Path, best_path
-from xlingual.statistics import Moments
-from xlingual.training import shrunk, sizes_for
-from xlingual.workers import parallel_map
+from xlingual.model.hmm import STATES_PER_PHONE
+from xlingual.recognition.search import Evidence, Occupation, Path, best_path
+from xlingual.scorer.gmm import Kernel, make_kernel, score_all
+from xlingual.training.baum_welch import shrunk, sizes_for
+from xlingual.training.estimation import split
+from xlingual.training.statistics import Moments
 
 _BATCH = 256
 _PASSES = 3  # at each size

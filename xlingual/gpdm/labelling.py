@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
-from xlingual.arrays import Floats, Frames, Ints, sum_rows
+from xlingual.base.arrays import Floats, Frames, Ints, sum_rows
 from xlingual.confusion import Confusion, Unit
 from xlingual.errors import XlingualError
 from xlingual.gpdm.calibration import log_softmax
 from xlingual.gpdm.segments import NO_PHONE, class_of, columns_of, cut
-from xlingual.phones import SILENCE, is_speech
+from xlingual.lang.phones import SILENCE, is_speech
 from xlingual.plugins import SegmentScorer
 
 _LEAST = 1e-30  # so that a score is finite

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg.cython_blas  # noqa: F401  (the loops use it; loaded now so that its threads can be limited)
 
-from xlingual.arrays import Floats
-from xlingual.compiled import compiled
+from xlingual.base.arrays import Floats
+from xlingual.base.compiled import compiled
 from xlingual.gpdm.algebra import invert
 
 # Places among the log hyperparameters. Each process has a gain, an inverse squared width and a noise variance.

@@ -12,11 +12,11 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from xlingual.arrays import Floats, Frames, Ints, offsets_of
+from xlingual.base.arrays import Floats, Frames, Ints, offsets_of
+from xlingual.base.workers import parallel_map
 from xlingual.gpdm.segments import Examples, check_segments, lengths_of, shrunk_covariances, thinned
 from xlingual.gpdm.storage import Shapes, Stored
-from xlingual.scorer import log_densities
-from xlingual.workers import parallel_map
+from xlingual.scorer.gmm import log_densities
 
 _ROUNDS = 10
 _SHRINKAGE = 50  # frames

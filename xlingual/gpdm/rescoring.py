@@ -6,14 +6,14 @@ from itertools import product
 
 import numpy as np
 
-from xlingual.accuracy import Errors, count_errors, without_silence
-from xlingual.arrays import Floats, Ints
-from xlingual.compiled import compiled
+from xlingual.base.arrays import Floats, Ints
+from xlingual.base.compiled import compiled
 from xlingual.gpdm.calibration import Calibrated
 from xlingual.gpdm.labelling import Scored, columns_for
 from xlingual.gpdm.segments import NO_PHONE, columns_of
 from xlingual.gpdm.trigram import Trigram
-from xlingual.phones import is_speech
+from xlingual.lang.accuracy import Errors, count_errors, without_silence
+from xlingual.lang.phones import is_speech
 from xlingual.plugins import SegmentScorer
 
 WARY_TRUST, LEAST_TRUST = 3.0, 0.7

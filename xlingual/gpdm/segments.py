@@ -10,13 +10,13 @@ from typing import TypeVar
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
-from xlingual.arrays import Floats, Frames, Ints
-from xlingual.clock import Clock
+from xlingual.base.arrays import Floats, Frames, Ints
+from xlingual.base.clock import Clock
 from xlingual.corpus import Utterance
+from xlingual.corpus.speech import Speech
 from xlingual.errors import UtteranceError, XlingualError
 from xlingual.frontend import FrontEnd
-from xlingual.phones import SILENCE, canonical, is_silence, is_speech
-from xlingual.speech import Speech
+from xlingual.lang.phones import SILENCE, canonical, is_silence, is_speech
 
 MAX_EXAMPLES = 5000  # kept of each phone, so that memory does not grow with the corpus
 NO_PHONE = -1

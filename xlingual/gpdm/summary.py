@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32, Frames
-from xlingual.compiled import compiled
+from xlingual.base.arrays import Floats, Floats32, Frames
+from xlingual.base.compiled import compiled
 
 _NOISE = 0.05
 

@@ -10,14 +10,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32, Frames, Ints, offsets_of
-from xlingual.compiled import compiled
+from xlingual.base.arrays import Floats, Floats32, Frames, Ints, offsets_of
+from xlingual.base.compiled import compiled
 from xlingual.errors import XlingualError
 from xlingual.gpdm.segments import Examples, check_segments, lengths_of
 from xlingual.gpdm.storage import Shapes, Stored, total_of
 from xlingual.gpdm.summary import expand, summarise, term_count
 from xlingual.gpdm.trajectory_training import Sizing, fit_mixtures
-from xlingual.scorer import fast_exp
+from xlingual.scorer.gmm import fast_exp
 
 MAX_WIDTH = 160  # of a covariance matrix; the model grows with its square
 MAX_POINTS = 100

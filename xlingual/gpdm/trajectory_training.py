@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32, Ints
-from xlingual.compiled import compiled
+from xlingual.base.arrays import Floats, Floats32, Ints
+from xlingual.base.compiled import compiled
+from xlingual.base.workers import parallel_map
 from xlingual.gpdm.algebra import invert
 from xlingual.gpdm.segments import Examples
 from xlingual.gpdm.summary import expand
-from xlingual.workers import parallel_map
 
 _CLUSTERING_ROUNDS = 8
 _POOLED_WORTH = 200  # segments

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from xlingual.arrays import Floats, Ints, tally
+from xlingual.base.arrays import Floats, Ints, tally
 from xlingual.gpdm.segments import NO_PHONE, columns_of, triples
 
 _BACKING_OFF = 2  # Witten-Bell's share for the lower order is too small on minutes of text

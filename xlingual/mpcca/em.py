@@ -12,10 +12,10 @@ from typing import Self
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32, Frames, Ints, sum_rows
+from xlingual.base.arrays import Floats, Floats32, Frames, Ints, sum_rows
+from xlingual.base.workers import parallel_map
 from xlingual.mpcca.design import Design, Noise
 from xlingual.mpcca.mixture import BLOCK, Density, JointMixture, invert, posteriors
-from xlingual.workers import parallel_map
 
 Shard = Callable[[], Frames]  # makes some joint frames, on whichever worker asks
 PRUNE = 1e-3  # a smaller share of a frame is left out of the statistics

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from xlingual.arrays import Floats, Frames
+from xlingual.base.arrays import Floats, Frames
 from xlingual.corpus import Utterance
+from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError, some
 from xlingual.mpcca.extractor import Mpcca
 from xlingual.mpcca.targets import Targets
-from xlingual.speech import Speech
 
 if TYPE_CHECKING:
     import pandas as pd

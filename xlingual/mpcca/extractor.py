@@ -8,11 +8,12 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from xlingual.arrays import Floats, Frames
+from xlingual.base.arrays import Floats, Frames
 from xlingual.errors import XlingualError
 from xlingual.frontend import Cepstra, FrontEnd, Splice, Transform
 from xlingual.mixtures import Mixtures
-from xlingual.model import AcousticModel, Hmm, left_to_right
+from xlingual.model import AcousticModel
+from xlingual.model.hmm import Hmm, left_to_right
 from xlingual.mpcca.design import Design
 from xlingual.mpcca.mixture import BLOCK, JointMixture, invert
 from xlingual.mpcca.regression import Regression

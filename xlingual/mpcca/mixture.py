@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32, Frames
+from xlingual.base.arrays import Floats, Floats32, Frames
 
 BLOCK = 512  # frames scored together
 _ROWS = 256  # projections made together, so that they are still in cache when they are squared

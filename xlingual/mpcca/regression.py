@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from xlingual.arrays import Floats32, Frames
+from xlingual.base.arrays import Floats32, Frames
 from xlingual.mpcca.mixture import Density, JointMixture, invert, posteriors
 
 _ROUNDS = 3  # of the estimate with an initial value; the paper gives no count

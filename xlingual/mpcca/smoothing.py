@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xlingual.arrays import Floats, Ints
+from xlingual.base.arrays import Floats, Ints
 
 CUTOFF = 6.0  # Hz: articulators hardly move faster
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from xlingual.corpus import Corpus
+from xlingual.corpus.speech import Speech
 from xlingual.frontend import Extract, FrontEnd
 from xlingual.mpcca.extractor import Mpcca
 from xlingual.plugins import FeatureExtractor
-from xlingual.speech import Speech
 
 COLUMNS = 5  # more did no better on dev
 _SECONDS = 300

@@ -8,13 +8,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from xlingual.alignment import Alignment
-from xlingual.arrays import Bools, Floats, Ints, ranges
-from xlingual.clock import Clock
+from xlingual.base.arrays import Bools, Floats, Ints, ranges
+from xlingual.base.clock import Clock
 from xlingual.corpus import Utterance
 from xlingual.errors import UtteranceError, XlingualError, some
+from xlingual.lang.phones import is_silence, is_speech
+from xlingual.lang.phonetics import FEATURE_NAMES, phonological_features
 from xlingual.mpcca.tracks import Track, resampled
-from xlingual.phones import is_silence, is_speech
-from xlingual.phonetics import FEATURE_NAMES, phonological_features
 
 logger = logging.getLogger("xlingual")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xlingual.arrays import Floats
+from xlingual.base.arrays import Floats
 from xlingual.mpcca.smoothing import low_pass
 
 

@@ -7,9 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from xlingual.arrays import Bools, Floats, Frames
-from xlingual.clock import Clock
+from xlingual.base.arrays import Bools, Floats, Frames
+from xlingual.base.clock import Clock
+from xlingual.base.workers import parallel_map
 from xlingual.corpus import Utterance
+from xlingual.corpus.speech import KEPT_BYTES, Speech
 from xlingual.errors import UtteranceError, XlingualError
 from xlingual.frontend import Splice
 from xlingual.mpcca.design import Design
@@ -18,8 +20,6 @@ from xlingual.mpcca.extractor import Coding, Mpcca
 from xlingual.mpcca.mixture import JointMixture
 from xlingual.mpcca.smoothing import with_deltas
 from xlingual.mpcca.targets import Targets
-from xlingual.speech import KEPT_BYTES, Speech
-from xlingual.workers import parallel_map
 
 FRAMES_PER_COMPONENT = 100
 _SHARD = 30_000  # frames

@@ -1,8 +1,8 @@
 """The default method: the sources as the start and the prior of training.
 
 1. Bring the Gaussians of all sources into one pool, in the target's features.
-2. Find each target state's weights over the pool, and adapt the sources to the channel (`borrowing`).
-3. Label the speech, and weigh each frame by how well it fits (`labelling`).
+2. Find each target state's weights over the pool, and adapt the sources to the channel (`mixture_weights`).
+3. Label the speech, and weigh each frame by how well it fits (`screening`).
 4. Fit monophones by MAP; then try each further stage, and keep those that help on held-out speech (`selection`).
 5. Fit the kept stages to all the speech.
 """
@@ -14,24 +14,25 @@ from functools import partial
 
 import numpy as np
 
+from xlingual.aligner.forced import Aligner
 from xlingual.alignment import Alignment
-from xlingual.arrays import Floats, Ints
+from xlingual.base.arrays import Floats, Ints
+from xlingual.corpus.speech import Speech
 from xlingual.errors import some
-from xlingual.estimation import Priors, estimate_mixtures, with_new_transitions
+from xlingual.lang.phones import canonical
 from xlingual.mapping import UnitMap
-from xlingual.model import STATES_PER_PHONE, AcousticModel
-from xlingual.phones import canonical
-from xlingual.recognition import Aligner
-from xlingual.sizing import sized
-from xlingual.speech import Speech
-from xlingual.statistics import accumulate
-from xlingual.training import flat_model, soft_beam, target_phones
-from xlingual.transfer import borrowing, findings, selection, selftraining, systems
-from xlingual.transfer.borrowing import Borrowed, borrow
-from xlingual.transfer.labelled import Labelled
-from xlingual.transfer.labelling import screen
+from xlingual.model import AcousticModel
+from xlingual.model.hmm import STATES_PER_PHONE
+from xlingual.training.aligned_frames import Labelled
+from xlingual.training.baum_welch import flat_model, soft_beam, target_phones
+from xlingual.training.estimation import Priors, estimate_mixtures, with_new_transitions
+from xlingual.training.sizing import sized
+from xlingual.training.statistics import accumulate
+from xlingual.transfer import findings, mixture_weights, selection, self_training, systems
+from xlingual.transfer.mixture_weights import Borrowed, borrow
 from xlingual.transfer.pool import make_pool
 from xlingual.transfer.result import Transferred
+from xlingual.transfer.screening import screen
 from xlingual.transfer.selection import Option
 from xlingual.transfer.starts import blind_start, mapped_start, phonetic_map
 from xlingual.transfer.systems import System
@@ -108,7 +109,7 @@ def _borrowed(
     alignments: Mapping[str, Alignment] | None,
 ) -> tuple[AcousticModel, Borrowed, str]:
     """A model with the target's HMMs, the weights from the likeliest start, and what that start was."""
-    sample = speech.subset(speech.corpus.sample(borrowing.SECONDS))
+    sample = speech.subset(speech.corpus.sample(mixture_weights.SECONDS))
     shape, pool = flat_model(sample, phones), make_pool(sources, sample)
     guide = _guide(alignments, sample, phones) if alignments else None
     run = partial(borrow, pool, aligner=Aligner(shape, speech.corpus.lexicon, keep=True), speech=sample, guide=guide)
@@ -179,8 +180,8 @@ def _sized(
 
 def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, context: bool) -> Iterator[Option]:
     if untranscribed:
-        sample = untranscribed.subset(untranscribed.corpus.sample(selftraining.SECONDS))
-        yield Option("self-training", partial(selftraining.self_trained, phones=phones, untranscribed=sample), 0.0)
+        sample = untranscribed.subset(untranscribed.corpus.sample(self_training.SECONDS))
+        yield Option("self-training", partial(self_training.self_trained, phones=phones, untranscribed=sample), 0.0)
     yield Option("semi-tied transform", systems.decorrelated, 0.0)
     if context and _can_be_listed(phones):
         least = len(phones) * STATES_PER_PHONE + round(min((frames / 1000) ** 1.5, 150 + 2 * frames**0.5))

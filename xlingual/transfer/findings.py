@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xlingual.arrays import Floats, sum_rows
+from xlingual.base.arrays import Floats, sum_rows
 from xlingual.confusion import Confusion, Unit
+from xlingual.lang.phones import is_speech
 from xlingual.mapping import Link, UnitMap
-from xlingual.model import STATES_PER_PHONE
-from xlingual.phones import is_speech
-from xlingual.transfer.borrowing import Borrowed, with_start
-from xlingual.transfer.labelled import Labelled
+from xlingual.model.hmm import STATES_PER_PHONE
+from xlingual.training.aligned_frames import Labelled
+from xlingual.transfer.mixture_weights import Borrowed, with_start
 from xlingual.transfer.result import Contribution
 from xlingual.transfer.systems import state_densities
 

@@ -8,19 +8,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from xlingual.aligner.forced import Aligner
 from xlingual.alignment import Alignment, Tier
-from xlingual.assembly import assemble, source_units, staying
 from xlingual.confusion import Confusion, Unit, confuse
+from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError, some
 from xlingual.frontend import FrontEnd
+from xlingual.graph.network import loop_network
+from xlingual.lang.phones import is_silence, is_speech
 from xlingual.mapping import best_links
-from xlingual.model import AcousticModel, Hmm, left_to_right
-from xlingual.network import loop_network
-from xlingual.phones import is_silence, is_speech
-from xlingual.recognition import Aligner, Decoder, Weighting
-from xlingual.speech import Speech
-from xlingual.training import target_phones, train_from_flat
-from xlingual.transfer.carrying import SECONDS, carried
+from xlingual.model import AcousticModel
+from xlingual.model.hmm import Hmm, left_to_right
+from xlingual.recognition import Decoder, Weighting
+from xlingual.training.baum_welch import target_phones, train_from_flat
+from xlingual.transfer.assembly import assemble, source_units, staying
+from xlingual.transfer.feature_mapping import SECONDS, carried
 from xlingual.transfer.findings import shares_of
 from xlingual.transfer.result import Transferred
 from xlingual.transfer.targets import target_tier

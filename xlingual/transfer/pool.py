@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xlingual.arrays import Floats, Ints
-from xlingual.confidence import phone_states
+from xlingual.aligner.confidence import phone_states
+from xlingual.base.arrays import Floats, Ints
 from xlingual.confusion import Unit
+from xlingual.corpus.speech import Speech
+from xlingual.lang.phones import SHORT_PAUSE, is_silence, is_speech
 from xlingual.mixtures import Gaussians
-from xlingual.model import STATES_PER_PHONE, AcousticModel
-from xlingual.phones import SHORT_PAUSE, is_silence, is_speech
-from xlingual.reduction import reduced
-from xlingual.speech import Speech
-from xlingual.transfer.carrying import SECONDS, carried
+from xlingual.model import AcousticModel
+from xlingual.model.hmm import STATES_PER_PHONE
+from xlingual.training.reduce import reduced
+from xlingual.transfer.feature_mapping import SECONDS, carried
 
 GAUSSIANS_PER_SOURCE = 400  # a larger source is merged down to this, its contexts included
 

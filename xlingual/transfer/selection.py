@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Bools, Floats
-from xlingual.model import STATES_PER_PHONE
-from xlingual.phones import is_speech
+from xlingual.base.arrays import Bools, Floats
+from xlingual.lang.phones import is_speech
+from xlingual.model.hmm import STATES_PER_PHONE
 from xlingual.scorer import Scorer
-from xlingual.transfer.labelled import Labelled
+from xlingual.training.aligned_frames import Labelled
 from xlingual.transfer.result import Choice
 from xlingual.transfer.systems import System
 

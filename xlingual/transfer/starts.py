@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from xlingual.arrays import Floats
+from xlingual.base.arrays import Floats
 from xlingual.confusion import WHOLE_PHONE, Unit
 from xlingual.errors import XlingualError, some
+from xlingual.lang.phones import SILENCE, canonical, is_silence, split_context
+from xlingual.lang.phonetics import distances, phonological_features
 from xlingual.mapping import Link, UnitMap
-from xlingual.model import STATES_PER_PHONE, AcousticModel
-from xlingual.phones import SILENCE, canonical, is_silence, split_context
-from xlingual.phonetics import distances, phonological_features
+from xlingual.model import AcousticModel
+from xlingual.model.hmm import STATES_PER_PHONE
 from xlingual.transfer.pool import Pool
 
 _NEAREST = 4  # source phones for each target phone

@@ -6,14 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32, Frames
-from xlingual.decorrelation import decorrelating, transformed
-from xlingual.estimation import Priors
+from xlingual.base.arrays import Floats, Floats32, Frames
 from xlingual.frontend import Transform
 from xlingual.model import AcousticModel
-from xlingual.transfer.borrowing import Borrowed, with_start
-from xlingual.transfer.labelled import Labelled
-from xlingual.transfer.tying import Tying, tie_contexts
+from xlingual.training.aligned_frames import Labelled
+from xlingual.training.estimation import Priors
+from xlingual.training.mllt import decorrelating, transformed
+from xlingual.training.tying import Tying, tie_contexts
+from xlingual.transfer.mixture_weights import Borrowed, with_start
 
 MONOPHONE_PRIORS = Priors(mean=3.0, variance=60.0, weight=100.0, transition=5.0)
 CONTEXT_PRIORS = Priors(mean=8.0, variance=100.0, weight=20.0, transition=5.0)

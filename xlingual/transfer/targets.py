@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier, in_thirds
-from xlingual.clock import Clock
-from xlingual.model import STATES_PER_PHONE
-from xlingual.phones import SHORT_PAUSE, SILENCE, SILENCE_NAMES, is_speech
+from xlingual.base.clock import Clock
+from xlingual.lang.phones import SHORT_PAUSE, SILENCE, SILENCE_NAMES, is_speech
+from xlingual.model.hmm import STATES_PER_PHONE
 
 LEVELS = ("state", "phone")
 _OTHER_SILENCES = {*SILENCE_NAMES, SHORT_PAUSE, ""} - {SILENCE}

@@ -8,9 +8,9 @@ import soundfile
 from htk_files import DATA
 
 from xlingual.errors import FormatError
-from xlingual.formats.front_end import describe, parse
 from xlingual.formats.htk.config import read_config, write_config
 from xlingual.formats.htk.parameters import read_parameters, write_parameters
+from xlingual.formats.native.front_end import describe, parse
 from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.tools import api
 

@@ -9,14 +9,15 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.htk import mmf_lexer
 from xlingual.formats.htk.kind import Kind, front_end_for
-from xlingual.formats.htk.mmf import read_mmf, read_transform
-from xlingual.formats.htk.mmf_numbers import format_rows, read_gaussians
-from xlingual.formats.htk.mmf_writer import write_mmf
+from xlingual.formats.htk.mmf import lexer as mmf_lexer
+from xlingual.formats.htk.mmf.numbers import format_rows, read_gaussians
+from xlingual.formats.htk.mmf.reader import read_mmf, read_transform
+from xlingual.formats.htk.mmf.writer import write_mmf
 from xlingual.frontend import Cepstra
 from xlingual.mixtures import Gaussians, Mixtures
-from xlingual.model import AcousticModel, Hmm, left_to_right
+from xlingual.model import AcousticModel
+from xlingual.model.hmm import Hmm, left_to_right
 from xlingual.tools import api
 
 pytest_plugins = ["htk_files"]

@@ -1,0 +1,1 @@
+"""Labels in time: alignments and transcripts."""

@@ -1,0 +1,226 @@
+"""The transcript that lies beside a recording: plain text, a label file, or a TextGrid."""
+
+import logging
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from xlingual.alignment import Tier
+from xlingual.errors import FormatError, some
+from xlingual.formats.annotations.textgrid import read_tiers
+from xlingual.formats.files.reading import read_lines
+from xlingual.formats.files.tables import split_cells
+from xlingual.formats.htk.labels import read_label_file
+from xlingual.lang.lexicon import Lexicon
+from xlingual.lang.phones import is_silence
+from xlingual.lang.spelling import WORD_BREAK, visible
+
+SUFFIXES = (".textgrid", ".txt", ".lab")  # the first that is there is taken
+_NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
+_TIMED = re.compile(rf"({_NUMBER})\s+({_NUMBER})(?:\s+(.*))?")
+_HEADER = re.compile(r"\W*(?:start|begin|tmin)\W", re.IGNORECASE)
+_SPREADSHEET = re.compile(rf'"?{_NUMBER}"?([\t,;])"?{_NUMBER}"?\1')
+_TIME = re.compile(r"(?:^|\t)(?:\d+:)*\d+[.,]\d+(?=\t)")  # a cell of its own
+_XWAVES = re.compile(rf"{_NUMBER}\s+-?\d+\s+(.*)")
+_SUBTITLE = re.compile(r"\d\d:\d\d[.,]\d+ +--> ")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u00ad\u200e\u200f\u2060\x1a"))
+_KINDS = {
+    "utterance": r"utterances?|utts?|transcripts?|transcriptions?|sentences?|phrases?|text|tx|orthography|ipu",
+    "word": r"words?|ort|ort-mau",
+    "phone": r"phones?|phon|phonemes?|segments?|mau",
+    "other": r"states?|confidence|notes?|comments?|translations?|gloss(?:es)?|ft|ge|syllables?|tones?",
+}
+_KIND = "|".join(f"(?P<{kind}>{names})" for kind, names in _KINDS.items())
+_TIER_NAME = re.compile(rf"(?:(.*?)[-_:@ ]+)??(?:{_KIND})(?:[-_:@ ]+(.*))?", re.IGNORECASE)
+_MAX_NAME = 200
+# Seconds, for a tier of single words or phones.
+_TURN_GAP = 1.0  # without a label, at which it is divided even in silence
+_TOUCHING = 0.05  # without a label, at which it is not divided even in speech
+_QUIET_MARGIN = 0.25
+_TIGHT_MARGIN = 0.02  # the part of a window that reaches past its frame
+
+Quiet = Callable[[float, float], bool]  # whether nobody speaks from one time to another
+logger = logging.getLogger("xlingual")
+
+
+class Turn(NamedTuple):
+    """What one speaker says from `start` to `end`, which is None for the end of the recording."""
+
+    words: tuple[str, ...]
+    start: float = 0.0
+    end: float | None = None
+    speaker: str = ""
+
+
+def read_turns(
+    path: Path, lexicon: Lexicon | None, tiers: Sequence[str] = (), quiet: Quiet = lambda start, end: True
+) -> list[Turn]:
+    """With a `lexicon` words are wanted, and else phones, where a file has both. `tiers` names those of a TextGrid."""
+    is_pause = lexicon.is_pause if lexicon else is_silence
+    if path.suffix.lower() == ".textgrid":
+        found: list[Turn] | Tier = [
+            turn
+            for speaker, tier in _transcript_tiers(path, lexicon is not None, tiers)
+            for turn in _turns(tier, speaker, is_pause, quiet)
+        ]
+    else:
+        found = _read_text(path, lexicon)
+    turns = _turns(found, "", is_pause, quiet) if isinstance(found, Tier) else found
+    return turns if lexicon else [turn._replace(words=_phones(turn.words)) for turn in turns]
+
+
+def _phones(tokens: Sequence[str]) -> tuple[str, ...]:
+    """Without a lexicon to say otherwise, a space of no width is a space."""
+    parts = (visible(part) for token in tokens for part in token.split(WORD_BREAK))
+    return tuple(sys.intern(part) for part in parts if part)
+
+
+def _read_text(path: Path, lexicon: Lexicon | None) -> list[Turn] | Tier:
+    """A tier, if the lines have times in seconds."""
+    numbered = _without_delimiters(list(read_lines(path)))
+    lines = [line for _, line in numbered]
+    if lines and lines[0].startswith(("{\\rtf", "File type =", "#!MLF!#")):
+        raise FormatError(path, f"expected plain text, found {lines[0][:30]!r}; save it as plain text", numbered[0][0])
+    if cue := next((number for number, line in numbered if _SUBTITLE.search(line)), None):
+        raise FormatError(path, "these are subtitles; give the words alone, or lines of `start end words`", cue)
+    if "#" in lines[:12] and (ends := _all_match(_XWAVES, lines[lines.index("#") + 1 :])):
+        return [Turn(_tokens(" ".join(match[1] for match in ends if not (lexicon and lexicon.is_pause(match[1])))))]
+    if len(lines) > 1 and _HEADER.match(lines[0]) and _TIMED.fullmatch(lines[1]):
+        numbered, lines = numbered[1:], lines[1:]
+    timed = [(number, match) for number, line in numbered if (match := _TIMED.fullmatch(line))]
+    if 2 * len(timed) <= len(lines) or (len(lines) == 1 and not _is_span(timed[0][1])):
+        if 2 * sum(len(_TIME.findall(line)) > 1 for line in lines) > len(lines):
+            problem = f"expected words alone, or `start end words` in seconds, found {lines[-1][:60]!r}"
+            raise FormatError(path, problem, numbered[-1][0])
+        return [Turn(_tokens(" ".join(lines)))]
+    if path.suffix.lower() == ".lab" and all(match[1].isdigit() and match[2].isdigit() for _, match in timed):
+        labels = read_label_file(path)
+        tier = labels.words if lexicon and labels.words else labels.tier("phone")
+        return [Turn(tuple(label for label in tier.labels if not (lexicon and lexicon.is_pause(label))))]
+    return _read_timed(path, numbered)
+
+
+def _without_delimiters(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Timed lines that went through a spreadsheet, as if they had blanks between their cells."""
+    if lines and (match := _SPREADSHEET.match(lines[-1][1])) and (match[1] != "\t" or '"' in lines[-1][1]):
+        return [(number, " ".join(split_cells(line, match[1]))) for number, line in lines]
+    return lines
+
+
+def _all_match(pattern: re.Pattern[str], lines: Sequence[str]) -> list[re.Match[str]]:
+    matches = [match for line in lines if (match := pattern.fullmatch(line))]
+    return matches if len(matches) == len(lines) else []
+
+
+def _is_span(match: re.Match[str]) -> bool:
+    """Whether a lone line begins with times, and not with two numbers that were spoken."""
+    return match[1] == "0" or not (match[1] + match[2]).isdigit()
+
+
+def _tokens(text: str) -> tuple[str, ...]:
+    return tuple(map(sys.intern, text.translate(_INVISIBLE).split()))
+
+
+def _read_timed(path: Path, lines: Sequence[tuple[int, str]]) -> list[Turn] | Tier:
+    """Lines of `start end text` in seconds, as Audacity and ELAN export them."""
+    rows = []
+    for number, line in lines:
+        if line.startswith("\\"):  # Audacity's frequencies of the label above
+            continue
+        match = _TIMED.fullmatch(line)
+        start, end = (float(time.replace(",", ".")) for time in match.groups()[:2]) if match else (1, 0)
+        if not match or end < start:
+            raise FormatError(path, f"expected a start, a later end and then text, found {line[:60]!r}", number)
+        rows.append((start, end, match[3] or ""))
+    starts, ends, labels = zip(*sorted(rows), strict=True)
+    if all(time % 1 == 0 for time in starts + ends) and max(ends) > 5000:  # samples, as in TIMIT, or HTK's units
+        return [Turn(_tokens(" ".join(labels)))]
+    return Tier(labels, np.array(starts), np.array(ends))
+
+
+def _turns(tier: Tier, speaker: str, is_pause: Callable[[str], bool], quiet: Quiet) -> list[Turn]:
+    """An interval of several words is a turn.
+
+    Single words and phones are run together to be aligned anew, but never across speech that has no label.
+    """
+    rows = zip(map(_tokens, tier.labels), tier.starts.tolist(), tier.ends.tolist(), strict=True)
+    turns = [Turn(*row, speaker) for row in rows if not all(map(is_pause, row[0]))]
+    if sum(len(_phones(turn.words)) > 1 for turn in turns) > len(turns) / 5:
+        return turns
+    runs: list[list[Turn]] = []
+    for turn in turns:
+        before = (runs[-1][-1].end or 0) if runs else -_TURN_GAP
+        gap = turn.start - before
+        if gap >= _TURN_GAP or (gap > _TOUCHING and not quiet(before, turn.start)):
+            runs.append([])
+        runs[-1].append(turn)
+    return [_as_one(run, quiet) for run in runs]
+
+
+def _as_one(run: Sequence[Turn], quiet: Quiet) -> Turn:
+    start = run[0].start
+    end = max(turn.end or 0 for turn in run)
+    # Twice the margin is listened to, so that two turns never claim the same silence.
+    start -= _QUIET_MARGIN if quiet(start - 2 * _QUIET_MARGIN, start) else _TIGHT_MARGIN
+    end += _QUIET_MARGIN if quiet(end, end + 2 * _QUIET_MARGIN) else _TIGHT_MARGIN
+    return Turn(tuple(word for turn in run for word in turn.words), max(start, 0), end, run[0].speaker)
+
+
+def _transcript_tiers(path: Path, words: bool, chosen: Sequence[str]) -> list[tuple[str, Tier]]:
+    every = read_tiers(path)
+    listed = some((repr(name) for name, _ in every), 20) or "none"
+    filled = [(name, tier) for name, tier in every if any(tier.labels)]
+    if chosen:
+        tiers = [(_kind_and_speaker(name)[1], tier) for name, tier in every if name in chosen]
+        if not tiers:
+            raise FormatError(path, f"it has no tier called {some(map(repr, chosen))}; its interval tiers: {listed}")
+    elif (found := _speakers_tiers(filled, words)) is None:
+        advice = "name each with --tier, or call it `SPEAKER - text`"
+        raise FormatError(path, f"cannot tell which tiers are transcripts; {advice}. Its interval tiers: {listed}")
+    else:
+        tiers = found
+        _name_other_speakers(path, filled, [tier for _, tier in tiers])
+    return tiers
+
+
+def _name_other_speakers(path: Path, tiers: Sequence[tuple[str, Tier]], taken: Sequence[Tier]) -> None:
+    for name, tier in tiers:
+        unread = _kind_and_speaker(name)[0] is None and not any(tier is other for other in taken)
+        if unread and taken and _take_turns([*taken, tier]):
+            logger.warning("%s: the tier %r is not read; if it is a speaker, name each tier with --tier", path, name)
+
+
+def _kind_and_speaker(name: str) -> tuple[str | None, str]:
+    if match := _TIER_NAME.fullmatch(name[:_MAX_NAME]):
+        return next(kind for kind in _KINDS if match[kind]), match[1] or match[len(_KINDS) + 2] or ""
+    return None, name
+
+
+def _speakers_tiers(tiers: Sequence[tuple[str, Tier]], words: bool) -> list[tuple[str, Tier]] | None:
+    """Each speaker's transcript; None if that is unclear."""
+    named = [(*_kind_and_speaker(name), tier) for name, tier in tiers]
+    order = ("utterance", "word", "phone") if words else ("phone", "utterance", "word")
+    speakers: dict[str, Tier] = {}
+    for kind in reversed(order):
+        own = [(speaker, tier) for its_kind, speaker, tier in named if its_kind == kind]
+        if len(dict(own)) < len(own):
+            return None
+        speakers |= own
+    others = [(speaker, tier) for kind, speaker, tier in named if kind is None]
+    if speakers and (not words or any(kind in order[:2] for kind, _, _ in named) or not others):
+        return [(speaker, tier) for _, speaker, tier in named if speakers.get(speaker) is tier]
+    return others if len(others) < 2 or _take_turns([tier for _, tier in others]) else None
+
+
+def _take_turns(tiers: Sequence[Tier]) -> bool:
+    """Speakers seldom talk at once, while a translation or a gloss lies on top of what it is about."""
+    spoken = [tier.select(np.flatnonzero(list(map(bool, tier.labels)))) for tier in tiers]
+    starts, ends = (np.concatenate([getattr(tier, edge) for tier in spoken]) for edge in ("starts", "ends"))
+    order = np.argsort(starts, kind="stable")
+    starts, ends = starts[order], ends[order]
+    shared = np.maximum(np.minimum(np.maximum.accumulate(ends)[:-1], ends[1:]) - starts[1:], 0).sum()
+    return bool(shared <= 0.4 * min((tier.ends - tier.starts).sum() for tier in spoken))

@@ -1,0 +1,1 @@
+"""HTK's macro files, in text and in binary."""

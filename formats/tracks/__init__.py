@@ -1,0 +1,1 @@
+"""Articulators' tracks."""

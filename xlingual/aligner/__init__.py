@@ -1,0 +1,1 @@
+"""Forced alignment, and what people need around it: fine boundaries, confidence and long recordings."""

@@ -1,0 +1,52 @@
+"""Forced alignment: the search through a transcript."""
+
+from collections.abc import Sequence
+
+from xlingual.alignment import Alignment
+from xlingual.base.arrays import Frames
+from xlingual.corpus import Utterance
+from xlingual.corpus.utterances import transcript_of
+from xlingual.graph.compiling import Graph, GraphCompiler
+from xlingual.graph.network import TranscriptNetworks
+from xlingual.lang.lexicon import Lexicon, Word
+from xlingual.model import AcousticModel
+from xlingual.recognition.paths import read_path
+from xlingual.recognition.search import Evidence, best_path
+from xlingual.scorer import Scorer
+
+ALIGNMENT_BEAM = 250.0
+
+
+class Aligner:
+    """Aligns utterances with their transcripts. Without a lexicon these are phones. `keep` keeps the graphs."""
+
+    def __init__(
+        self,
+        model: AcousticModel,
+        lexicon: Lexicon | None = None,
+        *,
+        pauses: bool = True,
+        beam: float = ALIGNMENT_BEAM,
+        keep: bool = False,
+    ):
+        self.model, self.lexicon, self.pauses, self.beam = model, lexicon, pauses, beam
+        self.scorer = Scorer(model)
+        self._network = TranscriptNetworks(model, pauses)
+        self._compile = GraphCompiler(model)
+        self._kept: dict[str, Graph] | None = {} if keep else None
+
+    def graph(self, utterance: Utterance) -> Graph:
+        if self._kept is None:
+            return self._graph(transcript_of(utterance, self.lexicon))
+        if utterance.id not in self._kept:
+            self._kept[utterance.id] = self._graph(transcript_of(utterance, self.lexicon))
+        return self._kept[utterance.id]
+
+    def _graph(self, words: Sequence[Word]) -> Graph:
+        return self._compile(self._network(words))
+
+    def __call__(self, utterance: Utterance, frames: Frames) -> Alignment:
+        words = transcript_of(utterance, self.lexicon)
+        graph = self._graph(words)
+        path = best_path(graph.arcs(), Evidence.on_demand(self.scorer, frames), self.beam)
+        return read_path(self.model, graph, path, words if self.lexicon else None)

@@ -1,0 +1,1 @@
+"""What everything else stands on: array types, time, compiled loops and parallel work."""

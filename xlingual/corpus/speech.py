@@ -1,0 +1,193 @@
+"""A corpus seen through a front end, and the two ways to pass over it: map and sum."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from xlingual.base.arrays import Bools, Floats, Frames
+from xlingual.base.clock import retimed
+from xlingual.base.workers import parallel_map
+from xlingual.corpus import Corpus, Utterance
+from xlingual.errors import UtteranceError, XlingualError, some
+from xlingual.frontend import Cepstra, Extract, FrontEnd, Normalise, Transform
+from xlingual.frontend.pauses import Pauses
+
+KEPT_BYTES = 128 << 20  # about two hours of frames; beyond that they are computed anew in each pass
+_BATCH = 24  # utterances in one task
+
+
+class Summable(Protocol):
+    def __iadd__(self, other: Self, /) -> Self: ...
+
+
+Result = TypeVar("Result")
+Total = TypeVar("Total", bound=Summable)
+Failures = list[tuple[str, str]]
+
+
+@dataclass
+class _Reader:
+    """Makes the frames of one utterance. It travels to the workers of a cluster, but its store stays home."""
+
+    front_end: FrontEnd
+    exact: bool = False
+    room: int = 0
+    speakers: dict[int, dict[str, Floats]] = field(default_factory=dict)  # for each stage, each speaker's moments
+    extractors: dict[int, "_Reader"] = field(default_factory=dict)
+    kept: dict[str, Frames] = field(default_factory=dict)
+    further: tuple[Transform, ...] = ()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "kept": {}, "room": 0}
+
+    def __call__(self, utterance: Utterance) -> Frames:
+        frames = self.kept.get(utterance.id)
+        if frames is None:
+            frames = np.ascontiguousarray(self._through_stages(utterance)[0], np.float32)
+            if frames.nbytes <= self.room:
+                self.room -= frames.nbytes
+                self.kept[utterance.id] = frames
+        for transform in self.further:
+            frames = transform(frames)
+        return frames
+
+    def moments(self, utterance: Utterance) -> Floats:
+        """What the utterance adds to its speaker's mean and variance."""
+        frames, counted = self._through_stages(utterance)
+        return Normalise.moments(frames[counted])
+
+    def _through_stages(self, utterance: Utterance) -> tuple[Frames, Bools | slice]:
+        """The frames, and those of them that count for normalisation."""
+        frames, done = utterance.signal.read(self.front_end)
+        if not len(frames) or not np.isfinite(frames).all():
+            raise UtteranceError("its features are empty or not finite")
+        counted: Bools | slice = slice(None)
+        if not self.exact and not done and (pauses := pauses_in(utterance, self.front_end.cepstra, frames)):
+            frames = pauses.filled(frames)
+            counted = pauses.counted()
+        for index, stage in enumerate(self.front_end.stages[done:], done):
+            if isinstance(stage, Extract):
+                inputs = self.extractors[index]
+                aligned = retimed(inputs(utterance), inputs.front_end.clock, self.front_end.clock, len(frames))
+                frames = stage(frames, aligned)
+            elif isinstance(stage, Normalise):
+                moments = self.speakers.get(index, {}).get(utterance.speaker)
+                frames = stage(frames, Normalise.moments(frames[counted]) if moments is None else moments)
+            else:
+                frames = stage(frames)
+        return frames, counted
+
+
+def pauses_in(utterance: Utterance, cepstra: Cepstra, statics: Frames) -> Pauses | None:
+    """Cepstra with neither c0 nor energy do not tell how loud a frame is, so then the audio is asked again."""
+    if cepstra.kind in ("mfcc", "plp") and not (cepstra.c0 or cepstra.energy) and utterance.signal.sample_rate():
+        louder = replace(cepstra, energy=True)
+        pauses = Pauses.find(utterance.signal.read(FrontEnd(louder))[0], louder)
+        return pauses and replace(pauses, cepstra=cepstra)
+    return Pauses.find(statics, cepstra)
+
+
+class Speech:
+    """With `keep`, frames stay in memory between passes, up to KEPT_BYTES.
+
+    With `exact`, the frames are the toolkits' own even where long pauses or digital silence distort them.
+    """
+
+    def __init__(self, corpus: Corpus, front_end: FrontEnd, *, keep: bool = False, exact: bool = False):
+        self.corpus = corpus
+        self.front_end = front_end
+        self._read = _Reader(front_end, exact, KEPT_BYTES if keep else 0)
+        for index, stage in enumerate(front_end.stages):
+            if isinstance(stage, Extract):
+                self._read.extractors[index] = Speech(corpus, stage.extractor.front_end)._read
+            elif isinstance(stage, Normalise) and stage.per == "speaker":
+                self._read.speakers[index] = self._speaker_moments(replace(front_end, stages=front_end.stages[:index]))
+
+    def _speaker_moments(self, so_far: FrontEnd) -> dict[str, Floats]:
+        if len({u.speaker for u in self.corpus.utterances if u.speaker}) in (0, len(self.corpus)):
+            return {}  # each utterance is its own speaker
+        if (stored := self.corpus.utterances[0].signal.own_front_end()) and stored.dimension != so_far.dimension:
+            return {}  # stored features that are already past this stage
+        measure = replace(self._read, front_end=so_far).moments
+        speakers: dict[str, Floats] = {}
+        for results in self._over_batches(partial(_map_batch, measure, lambda _, moments: moments), "speakers"):
+            for utterance, moments in results:
+                if utterance.speaker:
+                    speakers[utterance.speaker] = speakers.get(utterance.speaker, 0) + moments
+        return speakers
+
+    def frames(self, utterance: Utterance) -> Frames:
+        return self._read(utterance)
+
+    def subset(self, utterances: Iterable[Utterance]) -> "Speech":
+        """Some of the utterances, sharing the kept frames and the speakers' statistics."""
+        part = copy(self)
+        part.corpus = self.corpus.subset(utterances)
+        return part
+
+    def then(self, transform: Transform) -> "Speech":
+        """The same speech through one more transform, still sharing the kept frames."""
+        further = copy(self)
+        further.front_end = self.front_end.then(transform)
+        further._read = replace(self._read, further=(*self._read.further, transform), room=0)
+        return further
+
+    def map(
+        self, work: Callable[[Utterance, Frames], Result], label: str = "", *, bulky: bool = False
+    ) -> Iterator[tuple[Utterance, Result]]:
+        """Yield each utterance with its result, in order. One that raises UtteranceError is skipped.
+
+        Results that are `bulky` are made one at a time, so that few are held at once.
+        """
+        for results in self._over_batches(partial(_map_batch, self._read, work), label, 1 if bulky else _BATCH):
+            yield from results
+
+    def sum(self, zero: Callable[[], Total], add: Callable[[Total, Utterance, Frames], None], label: str = "") -> Total:
+        """Add every utterance to statistics. `add` must leave them alone if it raises UtteranceError."""
+        total = zero()
+        for part in self._over_batches(partial(_sum_batch, self._read, zero, add), label):
+            total = total.__iadd__(part)
+        return total
+
+    def _over_batches(
+        self, work: Callable[[Sequence[Utterance]], tuple[Result, Failures]], label: str, most: int = _BATCH
+    ) -> Iterator[Result]:
+        # Batches depend on the corpus alone, so that sums round alike with any number of workers.
+        utterances = self.corpus.utterances
+        size = min(max(len(utterances) // 8, 1), most)
+        batches = [utterances[first : first + size] for first in range(0, len(utterances), size)]
+        failed: Failures = []
+        for result, failures in parallel_map(work, batches, label):
+            failed += failures
+            yield result
+        if len(failed) == len(utterances):
+            reasons = some((f"{key} ({reason})" for key, reason in failed), 3)
+            raise XlingualError(f"no utterance could be used: {reasons or 'there are none'}")
+        for key, reason in failed:
+            self.corpus.skip(key, reason)
+
+
+def _map_batch(
+    read: Callable[[Utterance], Frames], work: Callable[[Utterance, Frames], Result], batch: Sequence[Utterance]
+) -> tuple[list[tuple[Utterance, Result]], Failures]:
+    results, failures = [], []
+    for utterance in batch:
+        try:
+            results.append((utterance, work(utterance, read(utterance))))
+        except UtteranceError as error:
+            failures.append((utterance.id, str(error)))
+    return results, failures
+
+
+def _sum_batch(
+    read: _Reader,
+    zero: Callable[[], Total],
+    add: Callable[[Total, Utterance, Frames], None],
+    batch: Sequence[Utterance],
+) -> tuple[Total, Failures]:
+    total = zero()
+    return total, _map_batch(read, partial(add, total), batch)[1]

@@ -1,0 +1,112 @@
+"""Utterances with their transcripts. Where the sound comes from is the business of `xlingual.formats`."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from hashlib import sha1
+from typing import Protocol
+
+from xlingual.base.arrays import Frames
+from xlingual.errors import UtteranceError
+from xlingual.frontend import FrontEnd
+from xlingual.lang.lexicon import UNKNOWN, Lexicon, Word, as_phones
+
+logger = logging.getLogger("xlingual")
+
+
+class Signal(Protocol):
+    """A recording, or features that were stored. Both methods may raise UtteranceError."""
+
+    def read(self, front_end: FrontEnd) -> tuple[Frames, int]:
+        """Frames for this front end, and how many of its stages they have already been through."""
+
+    def duration(self) -> float:
+        """Seconds."""
+
+    def sample_rate(self) -> float | None:
+        """None for stored features."""
+
+    def own_front_end(self) -> FrontEnd | None:
+        """What stored features say of themselves; None for a recording."""
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """`start` is where it begins in `recording`, in seconds. `words` is None without a transcript."""
+
+    id: str
+    signal: Signal
+    words: tuple[str, ...] | None = None
+    speaker: str = ""
+    recording: str = ""
+    start: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Without a lexicon the transcripts are phones. `skipped` gathers the reasons why utterances failed."""
+
+    utterances: tuple[Utterance, ...]
+    lexicon: Lexicon | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.utterances)
+
+    def subset(self, utterances: Iterable[Utterance]) -> "Corpus":
+        return replace(self, utterances=tuple(utterances))
+
+    def skip(self, utterance_id: str, reason: str) -> None:
+        if utterance_id not in self.skipped:
+            logger.warning("skipped %s: %s", utterance_id, reason)
+        self.skipped[utterance_id] = reason
+
+    @cached_property
+    def _word_counts(self) -> Counter[Word]:
+        tokens = Counter(token for utterance in self.utterances for token in utterance.words or ())
+        counts: Counter[Word] = Counter()
+        for token, count in tokens.items():
+            for word in self.lexicon.pronounce([token]) if self.lexicon else as_phones([token]):
+                counts[word] += count
+        return counts
+
+    def unknown_words(self) -> Counter[str]:
+        counts = self._word_counts.items()
+        return Counter({word.spelling: n for word, n in counts if word.pronunciations is UNKNOWN})
+
+    def phone_counts(self) -> Counter[str]:
+        """How often each phone may occur in the transcripts, over all pronunciations."""
+        counts: Counter[str] = Counter()
+        for word, count in self._word_counts.items():
+            for pronunciation in word.pronunciations:
+                for phone in pronunciation.phones:
+                    counts[phone] += count
+        return counts
+
+    def sample(self, seconds: float) -> list[Utterance]:
+        """About so many seconds of the corpus, chosen by the ids alone, in the corpus's order."""
+        chosen, total = set(), 0.0
+        for utterance in sorted(self.utterances, key=lambda u: sha1(u.id.encode()).digest()):
+            if total >= seconds:
+                break
+            chosen.add(utterance.id)
+            total += sum(self.subset([utterance]).durations().values())
+        return [utterance for utterance in self.utterances if utterance.id in chosen]
+
+    def durations(self) -> dict[str, float]:
+        """Seconds for each utterance that can be read."""
+        seconds = {}
+        for utterance in self.utterances:
+            try:
+                seconds[utterance.id] = utterance.signal.duration()
+            except UtteranceError as error:
+                self.skip(utterance.id, str(error))
+        return seconds
+
+
+def transcript_of(utterance: Utterance, lexicon: Lexicon | None) -> list[Word]:
+    if utterance.words is None:
+        raise UtteranceError("it has no transcript")
+    return lexicon.pronounce(utterance.words) if lexicon else as_phones(utterance.words)

@@ -1,0 +1,1 @@
+"""The language's side, with no sound in it: phones, words, spelling and n-grams."""

@@ -1,0 +1,156 @@
+"""Words to phones."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, combinations
+from typing import NamedTuple
+
+from xlingual.lang.phones import SILENCE, SPOKEN_NOISE, is_silence
+from xlingual.lang.spelling import APOSTROPHES, HYPHENS, WORD_BREAK, Headwords, core_of, spelled, trimmings, visible
+
+_EVENT = re.compile(r"<[^<>]+>|\[[^][]+]|{[^{}]+}")
+_JOINERS = HYPHENS + "="  # as glossed text joins a clitic
+_JOINT = re.compile(f"[{_JOINERS}{APOSTROPHES}]")
+# Marks that part two words where a blank was left out. Between digits they are part of a number.
+_BETWEEN_WORDS = re.compile(rf"(?<!\d)[–—/,;…，、。]|[–—/,;…，、。](?!\d)|\.\.+|--+|{WORD_BREAK}")
+_BETWEEN_PARTS = re.compile(rf"(?<!\d)[{_JOINERS}]|[{_JOINERS}](?!\d)")
+_MOST_JOINTS = 12
+_MOST_WAYS = 16  # to say a word that is put together from parts
+
+
+class Pronunciation(NamedTuple):
+    phones: tuple[str, ...]
+    probability: float = 1.0
+
+
+class Word(NamedTuple):
+    """A word as the transcript spells it, and the ways to say it."""
+
+    spelling: str
+    pronunciations: tuple[Pronunciation, ...]
+
+
+UNKNOWN = (Pronunciation((SPOKEN_NOISE,)),)
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    """With `spell`, a word that has no entry is pronounced letter by letter."""
+
+    entries: Mapping[str, tuple[Pronunciation, ...]] = field(default_factory=dict)
+    spell: bool = False
+
+    @classmethod
+    def collect(cls, rows: Iterable[tuple[str, Pronunciation]]) -> "Lexicon":
+        entries: dict[str, tuple[Pronunciation, ...]] = {}
+        for word, pronunciation in rows:
+            earlier = entries.get(word, ())
+            if all(known.phones != pronunciation.phones for known in earlier):
+                entries[word] = (*earlier, pronunciation)
+        return cls(entries)
+
+    @cached_property
+    def phones(self) -> frozenset[str]:
+        return frozenset(phone for ways in self.entries.values() for way in ways for phone in way.phones)
+
+    @cached_property
+    def _headwords(self) -> Headwords:
+        return Headwords(self.entries)
+
+    def _ways(self, word: str) -> tuple[Pronunciation, ...]:
+        entry = self._headwords.find(word)
+        return () if entry is None else self.entries[entry]
+
+    def is_pause(self, token: str) -> bool:
+        """Whether this is one of the usual labels for silence, and not a word that happens to look like one."""
+        if not is_silence(token):
+            return False
+        if ways := self._ways(token):
+            return all(is_silence(phone) for way in ways for phone in way.phones)
+        return not (self.spell and token == "pau")
+
+    def pronounce(self, tokens: Sequence[str]) -> list[Word]:
+        """Look up a transcript. Plain punctuation is dropped, and an unknown word becomes spoken noise.
+
+        An entry that matches as typed always wins; only then are case, punctuation and joints set aside.
+        """
+        words = []
+        for token in tokens:
+            if ways := self.entries.get(token):
+                words.append(Word(token, ways))
+            else:
+                words += self._pronounce_loosely(token, [])
+        return words
+
+    def unsounded(self, token: str) -> str:
+        """The marks that spelling leaves out of a token's phones, such as those for stress and tone."""
+        marks: list[str] = []
+        self._pronounce_loosely(token, marks)
+        return "".join(marks)
+
+    def _pronounce_loosely(self, token: str, unsounded: list[str]) -> list[Word]:
+        for form in trimmings(token):
+            if ways := self._ways(form):
+                return [Word(form, ways)]
+            if _EVENT.fullmatch(form):  # such as [cough], which is not the word
+                return [Word(form, (Pronunciation((SILENCE,)),) if form.lower() == f"<{SILENCE}>" else UNKNOWN)]
+        start, end = core_of(token)
+        bare = token[start:end]
+        if not bare:
+            return []
+        if len(parts := _BETWEEN_WORDS.split(token)) > 1:
+            return [word for part in parts for word in self._pronounce_loosely(part, unsounded)]
+        if known := self._known_parts(bare):
+            return [Word(bare, _in_turn(known))]
+        if self.spell and not (token[:start].endswith("‘") and "’" in token[end:]):  # those two are quotes
+            start, end = core_of(token, keep=APOSTROPHES + ":")
+            bare = token[start:end]
+        if len(parts := _BETWEEN_PARTS.split(bare)) > 1 and any(map(str.isalpha, bare)):
+            words = [word for part in parts for word in self._pronounce_loosely(part, unsounded)]
+            if any(word.pronunciations is UNKNOWN for word in words):
+                return words  # apart, so that the unknown one is named
+            return [Word(bare, _in_turn([word.pronunciations for word in words]))]
+        if self.spell and (letters := spelled(bare)).phones:
+            unsounded.append(letters.unsounded)
+            return [Word(bare, (Pronunciation(letters.phones),))]
+        return [Word(bare, UNKNOWN)]
+
+    def _known_parts(self, word: str) -> list[tuple[Pronunciation, ...]]:
+        """The fewest entries that make up the word, as `l'` and `eau` do. Only a hyphen may belong to none."""
+        joints = [joint.span() for joint in _JOINT.finditer(word)]
+        if not 0 < len(joints) <= _MOST_JOINTS or not any(map(str.isalpha, word)):
+            return []
+        cuts = sorted({0, len(word), *chain.from_iterable(joints)})
+        best: dict[int, list[tuple[Pronunciation, ...]]] = {0: []}
+        for start, end in combinations(cuts, 2):
+            part = word[start:end]
+            joiner = len(visible(part)) == 1 and visible(part) in _JOINERS
+            if start in best and (joiner or self._ways(part)):
+                parts = best[start] if joiner else [*best[start], self._ways(part)]
+                best[end] = min(best.get(end, parts), parts, key=len)
+        return best.get(len(word), [])
+
+
+def _in_turn(parts: Sequence[tuple[Pronunciation, ...]]) -> tuple[Pronunciation, ...]:
+    """The likeliest ways to say one part after another."""
+    ways = [Pronunciation(())]
+    for part in parts:
+        longer = (
+            Pronunciation(way.phones + more.phones, max(way.probability * more.probability, 1e-10))
+            for way in ways
+            for more in part
+        )
+        ways = sorted(longer, key=lambda way: -way.probability)[:_MOST_WAYS]
+    return tuple(ways)
+
+
+def as_phones(tokens: Sequence[str]) -> list[Word]:
+    """A transcript that is already phones."""
+    return [Word(token, (Pronunciation((token,)),)) for token in tokens]
+
+
+def first_pronunciations(words: Sequence[Word]) -> list[str]:
+    """The phones of a transcript, without its unknown words."""
+    return [phone for word in words for phone in word.pronunciations[0].phones if phone != SPOKEN_NOISE]

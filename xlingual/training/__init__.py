@@ -1,0 +1,1 @@
+"""Statistics, and all that is estimated from them."""
