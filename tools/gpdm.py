@@ -27,9 +27,9 @@ from xlingual.gpdm import Calibrated, Examples, Recipe, Scored
 from xlingual.gpdm.labelling import columns_for
 from xlingual.gpdm.paper import KERNELS
 from xlingual.gpdm.recipe import METHODS
-from xlingual.gpdm.rescoring import FEW_EXAMPLES, GAUGED, MAX_WEIGHT, WEIGHT, Rescorer
+from xlingual.gpdm.rescoring import FEW_EXAMPLES, GAUGED, MAX_WEIGHT, WEIGHT, Rescorer, phone_trigram
 from xlingual.gpdm.segments import NO_PHONE, SHORT, alignment_of, class_of, columns_of
-from xlingual.gpdm.trigram import Trigram
+from xlingual.lang.ngram import Ngram
 from xlingual.lang.phones import is_speech
 from xlingual.plugins import SegmentScorer
 from xlingual.tools.common import options
@@ -215,10 +215,10 @@ def _check_apart(corpus: Corpus, dev: Corpus) -> None:
         raise XlingualError(f"--dev shares {some(both, 3)} with the training speech, which would inflate confidences")
 
 
-def _trigram(scorer: SegmentScorer, text: PathLike | Iterable[Sequence[str]]) -> Trigram:
+def _trigram(scorer: SegmentScorer, text: PathLike | Iterable[Sequence[str]]) -> Ngram:
     sentences = list(read_transcripts(text).values() if isinstance(text, str | os.PathLike) else text)
     _check_phones((label for sentence in sentences for label in sentence), scorer, "--lm-text", required=True)
-    return Trigram.estimate(scorer.phones, (list(filter(is_speech, sentence)) for sentence in sentences))
+    return phone_trigram(scorer.phones, (list(filter(is_speech, sentence)) for sentence in sentences))
 
 
 def _tuning_speech(

@@ -20,10 +20,9 @@ from xlingual.gpdm import Examples, HmmScorer, LinearDynamicModel, Recipe, Score
 from xlingual.gpdm.algebra import invert
 from xlingual.gpdm.calibration import Calibrated, fit_weights
 from xlingual.gpdm.paper import KERNELS
-from xlingual.gpdm.rescoring import Rescorer
+from xlingual.gpdm.rescoring import Rescorer, phone_trigram
 from xlingual.gpdm.segments import cut
 from xlingual.gpdm.summary import projector
-from xlingual.gpdm.trigram import Trigram
 
 FRONT_END = FrontEnd(Cepstra(kind="user", count=4, c0=False))
 MEANS = {"a": [3, 0, 0, 0], "b": [0, 3, 0, 0], "c": [0, 0, 3, 0]}
@@ -233,7 +232,7 @@ def test_cut_gives_a_brief_segment_a_frame_and_refuses_labels_past_the_end():
 
 @given(st.lists(st.text("abc", min_size=1, max_size=6), min_size=1, max_size=5), st.integers(1, 3))
 def test_trigram_probabilities_add_up(sentences, order):
-    phones, trigram = np.arange(-1, 3), replace(Trigram.estimate("abc", sentences), order=order)
+    phones, trigram = np.arange(-1, 3), replace(phone_trigram("abc", sentences), order=order)
     np.testing.assert_allclose(trigram.probabilities(*np.ix_(phones, phones, phones)).sum(axis=2), 1)
 
 
@@ -247,7 +246,7 @@ def scored(labels, posteriors):
 
 @given(seeds, st.text("abc", min_size=1, max_size=4))
 def test_rescoring_sums_over_all_phone_strings(seed, heard):
-    random, trigram = np.random.default_rng(seed), Trigram.estimate("abc", ["abcab", "cca", "bab"])
+    random, trigram = np.random.default_rng(seed), phone_trigram("abc", ["abcab", "cca", "bab"])
     posteriors, priors = random.dirichlet(np.ones(3), len(heard)), random.dirichlet(np.ones(3))
     expected = np.zeros_like(posteriors)
     for string in product(range(3), repeat=len(heard)):
@@ -267,7 +266,7 @@ def test_rescoring_mends_a_poor_recognition_and_leaves_a_perfect_one(wrong, help
     for _ in range(20):
         heard = np.where(random.random(24) < wrong, random.choice(list("abc"), 24), reference).tolist()
         recognitions.append(scored(heard, softmax(2 * (2 * np.eye(3)[truth] + random.normal(size=(24, 3))), axis=1)))
-    rescorer = Rescorer(np.zeros(3), np.arange(3), Trigram.estimate("abc", [reference] * 5))
+    rescorer = Rescorer(np.zeros(3), np.arange(3), phone_trigram("abc", [reference] * 5))
     for chosen in (rescorer.gauged(recognitions), rescorer.tuned([(one, reference) for one in recognitions])[0]):
         assert np.isfinite(chosen.trust) == helped
         right = np.mean([np.array(chosen(one).phones.labels) == reference for one in recognitions])

@@ -1,6 +1,6 @@
 """Relabelling a recognition. Its boundaries stay, since segment scores cannot compare segmentations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -11,8 +11,8 @@ from xlingual.base.compiled import compiled
 from xlingual.gpdm.calibration import Calibrated
 from xlingual.gpdm.labelling import Scored, columns_for
 from xlingual.gpdm.segments import NO_PHONE, columns_of
-from xlingual.gpdm.trigram import Trigram
 from xlingual.lang.accuracy import Errors, count_errors, without_silence
+from xlingual.lang.ngram import Ngram
 from xlingual.lang.phones import is_speech
 from xlingual.plugins import SegmentScorer
 
@@ -27,24 +27,35 @@ FEW_EXAMPLES = 5  # a scorer that saw fewer of a phone cannot overrule a recogni
 _LEAST = 1e-30
 
 
+def phone_trigram(phones: Sequence[str], sentences: Iterable[Sequence[str]]) -> Ngram:
+    """Labels outside `phones` are passed over."""
+    rows = (columns_of(sentence, phones) for sentence in sentences)
+    text = (row[row != NO_PHONE].tolist() for row in rows)
+    return _trigram(len(phones), Ngram.count(filter(None, text), 3))
+
+
+def _trigram(size: int, counts: Ints) -> Ngram:
+    return Ngram(size, counts, backing_off=2)  # Witten-Bell's share for the lower order is too small on minutes of text
+
+
 @dataclass(frozen=True, eq=False)
 class Rescorer:
     """A phone string scores its log posteriors, `trust` for each label kept, and `weight` times its trigram."""
 
     log_priors: Floats
     open_columns: Ints  # the phones that may replace each other
-    trigram: Trigram | None = None
+    trigram: Ngram | None = None
     trust: float = WARY_TRUST
     weight: float = WEIGHT
 
     @classmethod
-    def of(cls, scorer: SegmentScorer, trigram: Trigram | None = None, order: int = 3) -> "Rescorer":
+    def of(cls, scorer: SegmentScorer, trigram: Ngram | None = None, order: int = 3) -> "Rescorer":
         """Without a `trigram`, that of the scorer's training speech serves, if it has one."""
         log_priors, usable = np.zeros(len(columns_for(scorer))), np.array(list(map(is_speech, scorer.phones)))
         if isinstance(scorer, Calibrated):
             log_priors[: len(usable)] = scorer.log_priors
             usable &= scorer.counts >= FEW_EXAMPLES
-            trigram = trigram or (Trigram(len(usable), scorer.trigrams) if len(scorer.trigrams) else None)
+            trigram = trigram or (_trigram(len(usable), scorer.trigrams) if len(scorer.trigrams) else None)
         return cls(log_priors, np.flatnonzero(usable), trigram and replace(trigram, order=order))
 
     def __call__(self, scored: Scored) -> Scored:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from heapq import heappush, heappushpop
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,16 +15,15 @@ from xlingual.corpus import Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.errors import UtteranceError, XlingualError
 from xlingual.frontend import FrontEnd
+from xlingual.lang.ngram import EDGE, ngrams
 from xlingual.lang.phones import SILENCE, canonical, is_silence, is_speech
 
 MAX_EXAMPLES = 5000  # kept of each phone, so that memory does not grow with the corpus
-NO_PHONE = -1
+NO_PHONE = EDGE
 SHORT = 3  # a segment of fewer frames says little
 MAX_FRAMES = 50  # for models whose work grows with the cube of the length
 _OVERHANG = 0.25  # seconds by which labels may outlast the frames: windows and rounding lose a few
 _STAND_INS = 200
-
-Label = TypeVar("Label")
 
 
 def cut(tier: Tier, frames: Frames, clock: Clock) -> list[Frames]:
@@ -54,12 +52,6 @@ def columns_of(labels: Iterable[str], phones: Sequence[str]) -> Ints:
     """Where each label is among `phones`, or NO_PHONE."""
     index = {class_of(phone): column for column, phone in enumerate(phones)}
     return np.array([index.get(class_of(label), NO_PHONE) for label in labels], np.int64)
-
-
-def triples(labels: Sequence[Label], edge: Label) -> Iterator[tuple[Label, Label, Label]]:
-    """Each label, and then the end, after the two before it."""
-    padded = [edge, edge, *labels, edge] if labels else []
-    return zip(padded, padded[1:], padded[2:], strict=False)
 
 
 def lengths_of(segments: Sequence[Frames]) -> Ints:
@@ -133,10 +125,11 @@ class Examples:
 
         def pairs() -> Iterator[tuple[str, Frames]]:
             for _, found in speech.map(labelled, "features"):
-                seen.update(triples([class_of(label) for label, _ in found if is_speech(label)], ""))
+                if spoken := [class_of(label) for label, _ in found if is_speech(label)]:
+                    seen.update(ngrams(spoken, 3, ""))
                 yield from found
 
-        seen: Counter[tuple[str, str, str]] = Counter()
+        seen: Counter[tuple[str, ...]] = Counter()
         examples = cls.of(pairs(), speech.front_end, phones)
         index = {"": NO_PHONE} | {class_of(phone): column for column, phone in enumerate(examples.phones)}
         trigrams = [[*map(index.get, triple), count] for triple, count in seen.items()]

@@ -1,11 +1,79 @@
-"""A phone bigram."""
+"""N-gram models of any order, and the phone bigram as a table."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
-from xlingual.base.arrays import Floats
+from xlingual.base.arrays import Floats, Ints, tally
+
+EDGE = -1  # stands for both ends of a sentence
+Label = TypeVar("Label")
+
+
+def ngrams(labels: Sequence[Label], order: int, edge: Label) -> Iterator[tuple[Label, ...]]:
+    """Each label, and then the end, after the `order - 1` before it."""
+    padded = [*[edge] * (order - 1), *labels, edge]
+    return zip(*(padded[start:] for start in range(order)), strict=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Ngram:
+    """Witten-Bell interpolation over labels from 0 to `size - 1`, and EDGE.
+
+    A row of `counts` is a run of labels and how often it was seen. A lower `order` ignores its earlier labels.
+    `backing_off` multiplies the share of the order below. With `add_one`, the unigram is Laplace's.
+    """
+
+    size: int
+    counts: Ints
+    order: int = 3
+    backing_off: float = 1.0
+    add_one: bool = False
+
+    @staticmethod
+    def count(sentences: Iterable[Sequence[int]], order: int) -> Ints:
+        """The `counts` of a text, (runs, order + 1)."""
+        seen = Counter(run for sentence in sentences for run in ngrams(sentence, order, EDGE))
+        return np.array([[*run, count] for run, count in seen.items()], np.int64).reshape(-1, order + 1)
+
+    def _code(self, labels: Sequence[Ints]) -> Ints:
+        """One number for each run of labels."""
+        return np.asarray(np.ravel_multi_index(tuple(labels), (self.size + 1,) * len(labels), mode="wrap"))
+
+    @cached_property
+    def _orders(self) -> list[tuple[Ints, Floats, Ints, Floats, Floats]]:
+        """For each order: the runs seen and their counts; their histories, with the total and the followers of each."""
+        orders = []
+        for order in range(1, self.order + 1):
+            runs, rows = np.unique(self._code(list(self.counts.T[-1 - order : -1])), return_inverse=True)
+            counts = tally(rows, self.counts[:, -1])
+            histories, rows, followers = np.unique(runs // (self.size + 1), return_inverse=True, return_counts=True)
+            orders.append((runs, counts, histories, tally(rows, counts), followers.astype(float)))
+        return orders
+
+    def probabilities(self, *labels: Ints) -> Floats:
+        """p(last label | those before it), for `order` or more arrays that broadcast."""
+        base = self.size + 1
+        smoothed = np.full(np.broadcast(*labels).shape, 1 / base)
+        for order, (runs, counts, histories, totals, followers) in enumerate(self._orders, 1):
+            run = self._code(labels[-order:])
+            kinds = np.maximum(_look_up(histories, followers, run // base), 1)
+            spare = base if self.add_one and order == 1 else self.backing_off * kinds
+            total = _look_up(histories, totals, run // base)
+            smoothed = (_look_up(runs, counts, run) + spare * smoothed) / (total + spare)
+        return smoothed
+
+
+def _look_up(keys: Ints, values: Floats, wanted: Ints) -> Floats:
+    """Zero where the sorted `keys` lack what is wanted."""
+    if not len(keys):
+        return np.zeros(wanted.shape)
+    rows = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[rows] == wanted, values[rows], 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +86,8 @@ class Bigram:
     @classmethod
     def estimate(cls, phones: Sequence[str], sentences: Iterable[Sequence[str]]) -> "Bigram":
         """Witten-Bell interpolation with an add-one unigram. Labels outside `phones` are passed over."""
-        index, edge = {phone: i for i, phone in enumerate(phones)}, len(phones)
-        text = [edge]
-        for sentence in sentences:
-            text += [index[phone] for phone in sentence if phone in index]
-            text.append(edge)
-        counts = np.zeros((edge + 1, edge + 1))
-        np.add.at(counts, (text[:-1], text[1:]), 1)
-        unigram = (counts.sum(axis=0) + 1) / (counts.sum() + edge + 1)
-        followers = np.maximum((counts > 0).sum(axis=1, keepdims=True), 1)
-        smoothed = (counts + followers * unigram) / (counts.sum(axis=1, keepdims=True) + followers)
-        return cls(tuple(phones), np.log(smoothed))
+        index = {phone: i for i, phone in enumerate(phones)}
+        text = ([index[phone] for phone in sentence if phone in index] for sentence in sentences)
+        model = Ngram(len(phones), Ngram.count(text, 2), order=2, add_one=True)
+        labels = np.arange(len(phones) + 1)
+        return cls(tuple(phones), np.log(model.probabilities(labels[:, None], labels)))
