@@ -1,0 +1,57 @@
+"""A transformer's steps between its matrix products, each in one pass over (rows, columns)."""
+
+import numpy as np
+
+from xlingual.arrays import Floats32
+from xlingual.compiled import compiled
+
+# Abramowitz and Stegun 7.1.28: erfc(x) is this polynomial to the power of -16, within 3e-7. Unlike erf, it vectorises.
+_ERFC = tuple(np.float32([0.0000430638, 0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1]))
+_FAR = np.float32(5)  # erfc is nothing here, and the power does not yet overflow
+_HALF = np.float32(0.5)
+_ROOT_HALF = np.float32(np.sqrt(0.5))
+_ZERO = np.float32(0)
+_EPSILON = 1e-5
+_LEAST_SCORE = np.float32(-50)  # lower ones would give subnormal numbers, which are slow to multiply
+
+
+@compiled
+def gelu(values: Floats32, bias: Floats32) -> None:
+    """Add the bias and apply the Gaussian error linear unit, in place."""
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            value = values[row, column] + bias[column]
+            size = min(abs(value) * _ROOT_HALF, _FAR)
+            power = _ZERO
+            for coefficient in _ERFC:
+                power = power * size + coefficient
+            for _ in range(4):
+                power *= power
+            values[row, column] = max(value, _ZERO) - _HALF * abs(value) / power
+
+
+@compiled
+def layer_norm(values: Floats32, scale: Floats32, bias: Floats32) -> Floats32:
+    width = values.shape[1]
+    normalised = np.empty_like(values)
+    for row in range(values.shape[0]):
+        total = _ZERO
+        for column in range(width):
+            total += values[row, column]
+        mean = np.float32(total / width)
+        squares = _ZERO
+        for column in range(width):
+            squares += (values[row, column] - mean) ** 2
+        factor = np.float32(1 / np.sqrt(squares / width + _EPSILON))
+        for column in range(width):
+            normalised[row, column] = (values[row, column] - mean) * factor * scale[column] + bias[column]
+    return normalised
+
+
+@compiled
+def lower_scores(scores: Floats32, highest: Floats32) -> None:
+    """Take each row's highest score from the row, in place, so that exponentials stay in range."""
+    for row in range(scores.shape[0]):
+        top = highest[row]
+        for column in range(scores.shape[1]):
+            scores[row, column] = max(scores[row, column] - top, _LEAST_SCORE)
