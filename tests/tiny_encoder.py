@@ -49,8 +49,21 @@ def tiny_weights(seed=0):
 
 def write_tiny_encoder(folder, seed=0):
     """Make a folder for `find_encoder` or `--encoder`, and return it."""
+    return write_weights(folder, tiny_weights(seed))
+
+
+def write_weights(folder, weights):
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(CONFIG))
-    save_file(tiny_weights(seed), folder / "model.safetensors")
+    save_file(weights, folder / "model.safetensors")
     return folder
+
+
+def babble(seconds, seed=0):
+    """Tones that change every tenth of a second, in noise, at 16 kHz on the 16-bit scale."""
+    random = np.random.RandomState(seed)
+    count = round(16000 * seconds)
+    pitches = np.repeat(random.uniform(200, 4000, count // 1600 + 1), 1600)[:count]
+    tones = np.sin(2 * np.pi * np.cumsum(pitches) / 16000)
+    return (3000 * tones + 300 * random.randn(count)).astype(np.float32)

@@ -51,11 +51,10 @@ def _fetch(name: str, revision: str | None, file: str) -> Path | None:
     except errors.RevisionNotFoundError:
         raise XlingualError(f"the hub has no revision {revision} of the encoder {name}") from None
     except Exception as error:  # a broken transfer raises the errors of whichever client the library is using
-        pinned = f" --revision {revision}" if revision else ""
         raise XlingualError(
-            f"the encoder {name} is not on this machine, and could not be fetched ({_cause(error)}). "
-            f"Run this again with a connection, or run `hf download {name} {CONFIG} {file if file != CONFIG else WEIGHTS}"
-            f"{pinned}` elsewhere and copy its folder from that machine's cache into {constants.HF_HUB_CACHE}"
+            f"the encoder {name} is not on this machine, and could not be fetched ({_cause(error)}); "
+            f"run this once with a connection, or copy models--{name.replace('/', '--')} "
+            f"into {constants.HF_HUB_CACHE} from a machine that has it"
         ) from None
 
 

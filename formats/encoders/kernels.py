@@ -7,7 +7,7 @@ from xlingual.compiled import compiled
 
 # Abramowitz and Stegun 7.1.28: erfc(x) is this polynomial to the power of -16, within 3e-7. Unlike erf, it vectorises.
 _ERFC = tuple(np.float32([0.0000430638, 0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1]))
-_FAR = np.float32(5)  # erfc is nothing here, and the power does not yet overflow
+_FAR = np.float32(7)  # erfc is nothing here, and the power does not yet overflow
 _HALF = np.float32(0.5)
 _ROOT_HALF = np.float32(np.sqrt(0.5))
 _ZERO = np.float32(0)
@@ -21,13 +21,13 @@ def gelu(values: Floats32, bias: Floats32) -> None:
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             value = values[row, column] + bias[column]
-            size = min(abs(value) * _ROOT_HALF, _FAR)
+            size = min(abs(value), _FAR)
             power = _ZERO
             for coefficient in _ERFC:
-                power = power * size + coefficient
+                power = power * (size * _ROOT_HALF) + coefficient
             for _ in range(4):
                 power *= power
-            values[row, column] = max(value, _ZERO) - _HALF * abs(value) / power
+            values[row, column] = max(value, _ZERO) - _HALF * size / power
 
 
 @compiled

@@ -39,7 +39,7 @@ class Network(Protocol):
     def __call__(self, samples: Floats32) -> Sequence[Frames]:
         """Each loaded layer's output, (frames, width), for up to 20 seconds. Threads call this side by side.
 
-        Frame i is centred at i times COARSE_SHIFT. The samples fill a whole number of shifts, and give that many frames.
+        Frame i is centred at i times COARSE_SHIFT. The samples fill whole shifts, and give a frame for each.
         """
 
 
