@@ -15,8 +15,8 @@ SHARE = Path("/usr/share")
 ASTERISK = {"en": "en-us", "es": "es-419", "fr": "fr", "it": "it"}
 ASTERISK_VOICES = {"en": "en_US_f_Allison", "es": "es_MX_f_Allison", "fr": "fr_CA_f_June", "it": "it_IT_m_Carlo"}
 TUX_PAINT = ("be", "bg", "ca", "da", "el", "es", "fr", "lt", "ml", "nl", "pt_BR", "ro")
-# Hebrew is left out because its syllables are written without vowels.
-KLETTRES = ("ar", "da", "de", "en", "en_GB", "es", "fr", "hu", "it", "lt", "ml", "nl", "pt_BR", "tn", "uk")
+# Hebrew's syllables are written without vowels, and espeak-ng misreads the Portuguese and Ukrainian ones.
+KLETTRES = ("ar", "da", "de", "en", "en_GB", "es", "fr", "hu", "it", "lt", "ml", "nl", "tn")
 LETTERS_BY_NAME = ("ar", "ml")  # elsewhere a letter may be read by its name or by its sound
 # KTuberling has no transcripts. In these languages, its files are named after the words, in full spelling.
 KTUBERLING = ("en", "es", "it", "nl")

@@ -29,7 +29,8 @@ STEP = 160  # samples in which loudness is measured
 MARGIN = 25  # steps of silence that stay on either side of the speech
 QUIET = 10 ** (-30 / 10)  # the power of silence, against the loudest step's
 PACE = 1.6  # a clip that is longer or shorter than its text implies by this factor may say something else
-WEAK_FORMS = {"en-us": {"a": ["ə"]}}  # espeak-ng reads each word as if it stood alone
+# espeak-ng reads the English article as a letter, and the Arabic letter as a word.
+EXCEPTIONS = {"en-us": {"a": ["ə"]}, "ar": {"و": ["w", "aː", "w"]}}
 
 
 def grouped(items, key):
@@ -83,7 +84,7 @@ def in_turn(clips):
 def pronounce(language, clips):
     printed = espeak.pronounce(language, clips)
     lexicon = {word: phones_of(language, word, tokens) for word, tokens in printed.items()}
-    return lexicon | WEAK_FORMS.get(language, {})
+    return lexicon | EXCEPTIONS.get(language, {})
 
 
 def prepare_language(language, recordings, folder):

@@ -6,7 +6,7 @@ from xlingual.arrays import Floats32
 from xlingual.compiled import compiled
 
 # Abramowitz and Stegun 7.1.28: erfc(x) is this polynomial to the power of -16, within 3e-7. Unlike erf, it vectorises.
-_ERFC = tuple(np.float32([0.0000430638, 0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1]))
+_ERFC = tuple(map(np.float32, [0.0000430638, 0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1]))
 _FAR = np.float32(7)  # erfc is nothing here, and the power does not yet overflow
 _HALF = np.float32(0.5)
 _ROOT_HALF = np.float32(np.sqrt(0.5))

@@ -34,6 +34,7 @@ class Wav2Vec2:
         from transformers.utils import logging
 
         verbosity = logging.get_verbosity()
+        had_bars = logging.is_progress_bar_enabled()
         logging.set_verbosity_error()  # it would list every layer that is left out
         logging.disable_progress_bar()
         try:
@@ -50,6 +51,8 @@ class Wav2Vec2:
             raise FormatError(folder, f"transformers cannot load it: {error}") from None
         finally:
             logging.set_verbosity(verbosity)
+            if had_bars:
+                logging.enable_progress_bar()
         missing = sorted(name for name in report["missing_keys"] if _TRAINING_ONLY not in name)
         if missing:
             raise FormatError(folder, f"the weights lack {missing[0]}")

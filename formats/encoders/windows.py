@@ -12,8 +12,8 @@ import numpy as np
 
 from xlingual.arrays import Floats
 
-_LONGEST = 800  # attention's cost for a frame grows with the window
-_CONTEXT = 50  # heard on either side of a cut, and not kept
+_LONGEST = 600  # attention's cost for a frame grows with the window
+_CONTEXT = 30  # heard on either side of a cut, and not kept
 _MARGIN = 15  # of silence that stays with the speech
 _PAUSE = 75  # the shortest silence that parts two stretches of speech
 _QUIET = 10 ** (-35 / 10)  # the power of silence, against that of the loudest speech
