@@ -123,7 +123,14 @@ class Recording:
             return loudness(self._blocks(sound), sound.file.samplerate)
 
     def read(self, front_end: FrontEnd) -> tuple[Frames, int]:
-        cepstra = front_end.cepstra
+        if front_end.encoder:
+            from xlingual.formats.audio.encoding import encoded
+
+            return encoded(self, front_end.encoder, front_end)
+        return front_end.cepstra(*self.sound(front_end.cepstra)), 0
+
+    def sound(self, cepstra: Cepstra) -> tuple[Floats32, float]:
+        """The samples for these features, and their rate. Digital silence is refused."""
         with self._open() as sound:
             rate = cepstra.sample_rate or sound.file.samplerate
             sounding: list[bool] = []
@@ -131,7 +138,7 @@ class Recording:
         if not any(sounding) and not (self.part_of and self.part_of._has_sound(cepstra)):
             what = "it" if self.channel is None else f"its channel {self.channel + 1}"
             raise UtteranceError(f"{self.path}: {what} is digital silence")
-        return cepstra(samples, rate), 0
+        return samples, rate
 
     def _has_sound(self, cepstra: Cepstra) -> bool:
         with self._open() as sound:

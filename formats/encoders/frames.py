@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xlingual.arrays import Floats, Floats32, Frames
+from xlingual.base.arrays import Floats, Floats32, Frames
 from xlingual.errors import UtteranceError
 from xlingual.formats.encoders.finding import load_network
 from xlingual.formats.encoders.network import COARSE_SHIFT, LEVEL

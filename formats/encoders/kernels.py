@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from xlingual.arrays import Floats32
-from xlingual.compiled import compiled
+from xlingual.base.arrays import Floats32
+from xlingual.base.compiled import compiled
 
 # Abramowitz and Stegun 7.1.28: erfc(x) is this polynomial to the power of -16, within 3e-7. Unlike erf, it vectorises.
 _ERFC = tuple(map(np.float32, [0.0000430638, 0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1]))

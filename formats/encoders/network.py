@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, cast
 
-from xlingual.arrays import Floats32, Frames
+from xlingual.base.arrays import Floats32, Frames
 from xlingual.errors import XlingualError
 from xlingual.plugins import find_plugin
 

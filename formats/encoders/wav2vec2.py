@@ -7,7 +7,7 @@ from threading import Lock
 
 import numpy as np
 
-from xlingual.arrays import Floats32, Frames
+from xlingual.base.arrays import Floats32, Frames
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.encoders.network import COARSE_SHIFT, LEVEL, Config, Shape
 

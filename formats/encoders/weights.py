@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from xlingual.arrays import Floats32
+from xlingual.base.arrays import Floats32
 from xlingual.errors import FormatError
 
 CONFIG = "config.json"

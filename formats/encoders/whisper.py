@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from xlingual.arrays import Floats32, Frames
+from xlingual.base.arrays import Floats32, Frames
 from xlingual.formats.encoders.kernels import gelu, layer_norm, lower_scores
 from xlingual.formats.encoders.network import Config, Shape
 from xlingual.formats.encoders.weights import Tensors

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.arrays import Floats
+from xlingual.base.arrays import Floats
 
 _LONGEST = 600  # attention's cost for a frame grows with the window
 _CONTEXT = 30  # heard on either side of a cut, and not kept

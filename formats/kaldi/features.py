@@ -174,6 +174,8 @@ class StoredFeatures:
 
     def read(self, front_end: FrontEnd) -> tuple[Frames, int]:
         wanted = front_end.cepstra
+        if self.audio and front_end.encoder:
+            return self.audio.read(front_end)
         if self.audio and wanted.kind in COMPUTABLE:
             with suppress(UtteranceError):
                 if self.store.holds(front_end):

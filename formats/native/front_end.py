@@ -11,12 +11,24 @@ import numpy as np
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.files.reading import PathLike, read_text
 from xlingual.formats.files.writing import write_lines
-from xlingual.frontend import Cepstra, Deltas, Drop, Extract, FrontEnd, Normalise, Splice, Stage, Transform
+from xlingual.frontend import (
+    Cepstra,
+    Deltas,
+    Drop,
+    Encoder,
+    Extract,
+    FrontEnd,
+    Normalise,
+    Rectify,
+    Splice,
+    Stage,
+    Transform,
+)
 
 FILE_NAME = "frontend.json"
 VERSION = 2  # 1 lacks audio_channel, scale and sample_period, whose defaults it means
 MAX_WIDTH = 32767
-_PLAIN = {"normalise": Normalise, "deltas": Deltas, "drop": Drop, "splice": Splice}
+_PLAIN = {"normalise": Normalise, "deltas": Deltas, "drop": Drop, "splice": Splice, "rectify": Rectify}
 
 
 def write_front_end(folder: Path, front_end: FrontEnd) -> None:
@@ -30,7 +42,8 @@ def read_front_end(path: PathLike) -> FrontEnd:
 
 def describe(front_end: FrontEnd, folder: Path | None = None) -> str:
     stages = [_describe_stage(stage, index, folder) for index, stage in enumerate(front_end.stages)]
-    description = {"version": VERSION, "stated": front_end.stated, "cepstra": asdict(front_end.cepstra)}
+    source = "encoder" if front_end.encoder else "cepstra"
+    description = {"version": VERSION, "stated": front_end.stated, source: asdict(front_end.source)}
     return json.dumps(description | {"stages": stages}, indent=1)
 
 
@@ -53,7 +66,9 @@ def parse(text: str, path: PathLike) -> FrontEnd:
         if description["version"] > VERSION:
             raise FormatError(path, f"version {description['version']} of a front end needs a newer xlingual")
         stages = tuple(_parse_stage(Path(path), **options) for options in description["stages"])
-        front_end = FrontEnd(_typed(Cepstra, description["cepstra"]), stages, bool(description["stated"]))
+        is_encoder = "encoder" in description
+        source = _typed(Encoder, description["encoder"]) if is_encoder else _typed(Cepstra, description["cepstra"])
+        front_end = FrontEnd(source, stages, bool(description["stated"]))
         if not front_end.cepstra.kind.isalnum() or not front_end.cepstra.kind.islower():
             raise ValueError(f"{front_end.cepstra.kind!r:.40} is not a kind of features")
         _check_widths(front_end)

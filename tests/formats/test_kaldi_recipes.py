@@ -105,7 +105,7 @@ def test_the_logs_say_which_data_that_was_and_whether_it_was_normalised(recipe, 
 def test_without_evidence_the_likelihood_chooses_between_confs(recipe, kind, caplog):
     corpus = api.read_corpus(recipe / "data/train", recipe / "lexicon.txt")
     conf = put(recipe / f"conf/{kind}.conf", EXACT)
-    front_end = replace(default_front_end("kaldi", 16000), cepstra=read_cepstra([conf]))
+    front_end = replace(default_front_end("kaldi", 16000), source=read_cepstra([conf]))
     frames = np.concatenate(list(api.features(front_end, corpus).values()))
     put(recipe / "conf/plp.conf", EXACT)
     model = api.read_model(recipe / "exp/tri1")

@@ -192,7 +192,7 @@ def test_linear_stages_become_splicing_and_a_matrix(first, offset):
 @pytest.mark.parametrize("context", [False, True])
 def test_kaldi_scores_our_folder_as_we_do_from_the_audio(kaldi, audio, tmp_path, context):
     front_end = default_front_end("kaldi", 16000)
-    front_end = replace(front_end, cepstra=replace(front_end.cepstra, dither=0.0))
+    front_end = replace(front_end, source=replace(front_end.cepstra, dither=0.0))
     if context:
         front_end = front_end.then(Transform(np.random.default_rng(0).normal(size=(20, 39)) / 20))
     model, out = random_model(front_end, context=context), tmp_path / "exp"

@@ -49,7 +49,7 @@ SHORT_TEXTGRID = '"ooTextFile" "TextGrid" 0 1 <exists> 2 "TextTier" "t" 0 1 1 0.
 
 def lay_out(root):
     """Sound files of every kind, of which a run replaces one."""
-    front_end = replace(mfa.FRONT_END, cepstra=replace(mfa.FRONT_END.cepstra, count=1))
+    front_end = replace(mfa.FRONT_END, source=replace(mfa.FRONT_END.cepstra, count=1))
     mixtures = Mixtures.untied(np.arange(6), np.ones(6), np.eye(6), np.ones((6, 6)))
     model = monophones(front_end, ["a", "sil"], mixtures)
     roots = {name: hmm.states for name, hmm in model.hmms.items()}

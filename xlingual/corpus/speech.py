@@ -1,6 +1,6 @@
 """A corpus seen through a front end, and the two ways to pass over it: map and sum."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -39,7 +39,7 @@ class _Reader:
     speakers: dict[int, dict[str, Floats]] = field(default_factory=dict)  # for each stage, each speaker's moments
     extractors: dict[int, "_Reader"] = field(default_factory=dict)
     kept: dict[str, Frames] = field(default_factory=dict)
-    further: tuple[Transform, ...] = ()
+    further: tuple[Mapping[str | None, Transform], ...] = ()  # by speaker; None is for everyone
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "kept": {}, "room": 0}
@@ -51,8 +51,9 @@ class _Reader:
             if frames.nbytes <= self.room:
                 self.room -= frames.nbytes
                 self.kept[utterance.id] = frames
-        for transform in self.further:
-            frames = transform(frames)
+        for by_speaker in self.further:
+            if transform := by_speaker.get(utterance.speaker or utterance.id, by_speaker.get(None)):
+                frames = transform(frames)
         return frames
 
     def moments(self, utterance: Utterance) -> Floats:
@@ -131,9 +132,17 @@ class Speech:
 
     def then(self, transform: Transform) -> "Speech":
         """The same speech through one more transform, still sharing the kept frames."""
-        further = copy(self)
+        further = self._through({None: transform})
         further.front_end = self.front_end.then(transform)
-        further._read = replace(self._read, further=(*self._read.further, transform), room=0)
+        return further
+
+    def for_speakers(self, transforms: Mapping[str, Transform]) -> "Speech":
+        """The same speech through each speaker's own square transform. An utterance without a speaker is its own."""
+        return self._through({speaker: transform for speaker, transform in transforms.items()})  # noqa: C416
+
+    def _through(self, transforms: Mapping[str | None, Transform]) -> "Speech":
+        further = copy(self)
+        further._read = replace(self._read, further=(*self._read.further, transforms), room=0)
         return further
 
     def map(

@@ -2,15 +2,18 @@
 
 from xlingual.frontend.cepstra import Cepstra
 from xlingual.frontend.chain import FrontEnd, standard_front_end
-from xlingual.frontend.stages import Deltas, Drop, Extract, Normalise, Splice, Stage, Transform
+from xlingual.frontend.encoder import Encoder
+from xlingual.frontend.stages import Deltas, Drop, Extract, Normalise, Rectify, Splice, Stage, Transform
 
 __all__ = [
     "Cepstra",
     "Deltas",
     "Drop",
+    "Encoder",
     "Extract",
     "FrontEnd",
     "Normalise",
+    "Rectify",
     "Splice",
     "Stage",
     "Transform",

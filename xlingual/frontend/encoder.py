@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from xlingual.clock import Clock
+from xlingual.base.clock import Clock
 from xlingual.errors import XlingualError
 
 

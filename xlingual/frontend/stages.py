@@ -130,6 +130,21 @@ class Transform:
 
 
 @dataclass(frozen=True)
+class Rectify:
+    """Raise negative values to zero, but for the first `kept` columns. Between two transforms it makes a network."""
+
+    kept: int = 0
+
+    def width(self, width: int) -> int:
+        return width
+
+    def __call__(self, frames: Frames) -> Frames:
+        rectified = np.maximum(frames, 0)
+        rectified[:, : self.kept] = frames[:, : self.kept]
+        return rectified
+
+
+@dataclass(frozen=True)
 class Extract:
     """Append what a plug-in makes of the recording (tandem features).
 
@@ -146,7 +161,7 @@ class Extract:
         return np.hstack([frames, self.extractor.extract(inputs)], dtype=np.float32)
 
 
-Stage = Normalise | Deltas | Drop | Splice | Transform | Extract
+Stage = Normalise | Deltas | Drop | Splice | Transform | Rectify | Extract
 
 
 def _repeat_edges(frames: Frames, before: int, after: int) -> Frames:

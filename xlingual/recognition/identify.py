@@ -70,7 +70,7 @@ def _on_stored_features(model: AcousticModel, stored: FrontEnd | None, corpus: C
         if own in model.rivals:
             front_end = FrontEnd(own, front_end.stages)
         else:
-            front_end = replace(front_end, cepstra=replace(front_end.cepstra, shift=own.shift))
+            front_end = replace(front_end, source=replace(front_end.cepstra, shift=own.shift))
         model = replace(model, front_end=front_end)
     if front_end.cepstra.recipe == "kaldi" and len(model.streams) == 1:
         _check_scale(model, corpus.subset(corpus.sample(_SECONDS)), name)

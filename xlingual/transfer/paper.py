@@ -15,7 +15,6 @@ from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError, some
 from xlingual.frontend import FrontEnd
 from xlingual.graph.network import loop_network
-from xlingual.lang.phones import is_silence, is_speech
 from xlingual.mapping import best_links
 from xlingual.model import AcousticModel
 from xlingual.model.hmm import Hmm, left_to_right
@@ -24,6 +23,7 @@ from xlingual.training.baum_welch import target_phones, train_from_flat
 from xlingual.transfer.assembly import assemble, source_units, staying
 from xlingual.transfer.feature_mapping import SECONDS, carried
 from xlingual.transfer.findings import shares_of
+from xlingual.transfer.pool import is_lendable
 from xlingual.transfer.result import Transferred
 from xlingual.transfer.targets import target_tier
 
@@ -36,7 +36,7 @@ def recognise_source(name: str, source: AcousticModel, speech: Speech, level: st
         decoder = Decoder(source)
         found = speech.map(lambda _, frames: decoder(frames, _FREE).tier("phone"), f"recognising with {name}")
         return {utterance.id: tier for utterance, tier in found}
-    units = {str(s): unit for s, unit in source_units(name, source).items() if is_wanted(source.places[s].phone)}
+    units = {str(s): unit for s, unit in source_units(name, source).items() if is_lendable(source.places[s].phone)}
     stay = np.clip(staying(source), 0.05, 0.95)
     states = AcousticModel(
         source.front_end,
@@ -47,11 +47,6 @@ def recognise_source(name: str, source: AcousticModel, speech: Speech, level: st
     decoder = Decoder(states, loop_network(list(units)))
     found = speech.map(lambda _, frames: decoder(frames, _FREE).tier("phone"), f"recognising with {name}")
     return {utterance.id: _named(tier, units) for utterance, tier in found}
-
-
-def is_wanted(phone: str) -> bool:
-    """A source's models of noise are broad enough to win everywhere, and stand for no phone."""
-    return is_speech(phone) or is_silence(phone)
 
 
 def _named(tier: Tier, units: Mapping[str, Unit]) -> Tier:

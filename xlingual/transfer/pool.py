@@ -48,8 +48,11 @@ def make_pool(sources: Mapping[str, AcousticModel], speech: Speech) -> Pool:
         keys, (stream,) = phone_states(carried(source, views[source.front_end], sample, recentre=True))
         stream = reduced(stream.untie(), max(GAUSSIANS_PER_SOURCE, len(keys)))
         lengths = {phone: position + 1 for phone, position in keys}
-        # A source's models of noise are broad enough to win everywhere, and stand for no phone.
-        wanted = [k for k, state in enumerate(stream.owners) if _is_wanted(keys[state][0], lengths)]
+        # A short pause of one state is only silence over again.
+        lent = {
+            phone for phone, length in lengths.items() if is_lendable(phone) and (phone, length) != (SHORT_PAUSE, 1)
+        }
+        wanted = [k for k, state in enumerate(stream.owners) if keys[state][0] in lent]
         pools.append(stream.gaussians.select(stream.members[wanted]))
         shares.append(stream.weights[wanted])
         for phone, position in (keys[state] for state in stream.owners[wanted]):
@@ -60,5 +63,6 @@ def make_pool(sources: Mapping[str, AcousticModel], speech: Speech) -> Pool:
     )
 
 
-def _is_wanted(phone: str, phones: Mapping[str, int]) -> bool:
-    return is_speech(phone) or (is_silence(phone) and (phone != SHORT_PAUSE or phones[phone] > 1))
+def is_lendable(phone: str) -> bool:
+    """A source's models of noise are broad enough to win everywhere, and stand for no phone."""
+    return is_speech(phone) or is_silence(phone)
