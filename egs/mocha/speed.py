@@ -19,7 +19,7 @@ from xlingual.mpcca.em import accumulate, maximise
 from xlingual.mpcca.mixture import Density
 from xlingual.tools.api import settings
 from xlingual.tools.mpcca import mpcca_extract, mpcca_train
-from xlingual.tools.mpcca_targets import as_targets
+from xlingual.tools.mpcca.targets import as_targets
 
 
 def seconds(work, repeats=3):

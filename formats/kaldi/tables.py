@@ -9,12 +9,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from xlingual.errors import FormatError, XlingualError
+from xlingual.formats.files.lazy import LazyTable
 from xlingual.formats.files.reading import PathLike, decode, locate, note_input, read_lines, settings
 from xlingual.formats.files.writing import check_output
 from xlingual.formats.kaldi.objects import USUAL, Holds, Value, encode, read_object, read_usual
@@ -197,32 +198,25 @@ def _scripted(
                 yield key, value
 
 
-class Table(Mapping[str, Value]):
+class Table(LazyTable[Value]):
     """A table by key. It keeps only where each object is, unless it comes through a pipe or gzip."""
 
     def __init__(self, specifier: PathLike, holds: Holds | None = None):
-        parsed, self._holds = Specifier.parse(specifier), holds
-        self._entries: dict[str, Entry | Value]
-        if "scp" in parsed.options:
-            self._entries = dict(read_script(specifier))
-            return
-        with parsed.open() as reader:
-            path = Path(parsed.target).absolute()
-            plain = path.is_file() and hasattr(reader.file.raw, "closefd")
-            self._entries = {key: Entry(str(path), at) if plain else v for key, at, v in archived(reader, holds)}
+        super().__init__(_entries(specifier, holds), partial(_fetch, holds))
 
-    def __getitem__(self, key: str) -> Value:
-        entry = self._entries[key]
-        return entry.read(self._holds) if isinstance(entry, Entry) else entry
 
-    def __contains__(self, key: object) -> bool:
-        return key in self._entries
+def _entries(specifier: PathLike, holds: Holds | None) -> dict[str, Entry | Value]:
+    parsed = Specifier.parse(specifier)
+    if "scp" in parsed.options:
+        return dict(read_script(specifier))
+    with parsed.open() as reader:
+        path = Path(parsed.target).absolute()
+        plain = path.is_file() and hasattr(reader.file.raw, "closefd")
+        return {key: Entry(str(path), at) if plain else value for key, at, value in archived(reader, holds)}
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
 
-    def __len__(self) -> int:
-        return len(self._entries)
+def _fetch(holds: Holds | None, entry: Entry | Value) -> Value:
+    return entry.read(holds) if isinstance(entry, Entry) else entry
 
 
 def check_table_output(specifier: PathLike) -> None:

@@ -1,6 +1,7 @@
 """A picture of estimated against measured tracks."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ def check_plot(path: PathLike) -> str:
     """Refuse the destination now, or give the kind of picture that its name asks for."""
     if (kind := Path(path).suffix.lower()[1:]) not in KINDS:
         raise XlingualError(f"cannot tell what to draw in {path}; end its name in one of {', '.join(KINDS)}")
+    if find_spec("matplotlib") is None:
+        raise XlingualError("drawing needs matplotlib: pip install 'xlingual[plots]'")
     check_output(path, folder=False)
     return kind
 
@@ -25,9 +28,10 @@ def check_plot(path: PathLike) -> str:
 def plot_tracks(
     path: PathLike, title: str, channels: Sequence[str], measured: Floats, estimated: Floats, clock: Clock
 ) -> None:
+    kind = check_plot(path)
     from matplotlib.figure import Figure
 
-    kind, rows = check_plot(path), (len(channels) + 1) // 2
+    rows = (len(channels) + 1) // 2
     figure = Figure(figsize=(11, 1 + 1.1 * rows), layout="constrained")
     panels = figure.subplots(rows, 2, sharex=True, squeeze=False)
     seconds = clock.shift * (np.arange(len(measured)) + 0.5) + clock.offset

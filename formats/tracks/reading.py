@@ -1,7 +1,7 @@
 """Any articulator tracks, by their path."""
 
 import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
@@ -12,6 +12,7 @@ from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
 from xlingual.errors import FormatError, UtteranceError
+from xlingual.formats.files.lazy import LazyTable
 from xlingual.formats.files.reading import PathLike, decode, note_input, read_bytes, settings, under
 from xlingual.formats.htk.parameters import parse_header, parse_parameters
 from xlingual.formats.kaldi.tables import Table, is_specifier
@@ -96,24 +97,16 @@ def _files(folder: Path) -> dict[str, Path]:
     return {key: note_input(path) for key, path in chosen.items()}
 
 
-class _Lazy(Mapping[str, Track]):
+class _Lazy(LazyTable[Track]):
     """Reads each track when it is asked for, on any worker. A bad one costs only its utterance."""
 
     def __init__(self, entries: Mapping[str, Any], read: Callable[[Any], Track]):
-        self._entries, self._read, self._settings = entries, read, settings()
+        super().__init__(entries, read)
+        self._settings = settings()
 
     def __getitem__(self, key: str) -> Track:
         try:
             with under(self._settings):
-                return self._read(self._entries[key])
+                return super().__getitem__(key)
         except FormatError as error:
             raise UtteranceError(str(error)) from None
-
-    def __contains__(self, key: object) -> bool:
-        return key in self._entries
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)

@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 
 from xlingual.errors import XlingualError
 from xlingual.mpcca import Design
-from xlingual.mpcca.em import JointStatistics, accumulate, expect, fit, free_noise, k_means, maximise
+from xlingual.mpcca.em import JointStatistics, accumulate, expect, first_centres, fit, free_noise, maximise
 from xlingual.mpcca.evaluation import Agreement
 from xlingual.mpcca.mixture import Density, JointMixture
 from xlingual.mpcca.regression import Regression
@@ -78,7 +78,7 @@ def test_known_parameters_are_recovered(seed, noise):
     truth = random_mixture(random, noise, spread=2.5)
     frames = draw(random, truth, 30_000)
     design = Design(rank=2, noise=noise, shrinkage=0, passes=15)
-    starts = [k_means(frames[:500], 3, random) for _ in range(8)]  # some put two centres in one cluster
+    starts = [first_centres(frames[:500], 3, random) for _ in range(8)]  # some put two centres in one cluster
     centres = min(starts, key=lambda start: ((frames[:500, None] - start) ** 2).sum(axis=2).min(axis=1).sum())
     found, _ = fit(whole(frames), centres, X, design)
     order = np.linalg.norm(truth.means[:, None] - found.means, axis=2).argmin(axis=1)

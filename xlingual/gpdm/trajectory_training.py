@@ -13,8 +13,9 @@ from xlingual.base.workers import parallel_map
 from xlingual.gpdm.algebra import invert
 from xlingual.gpdm.segments import Examples
 from xlingual.gpdm.summary import expand
+from xlingual.training.kmeans import k_means, memberships
 
-_CLUSTERING_ROUNDS = 8
+_CLUSTERING_ROUNDS = 7
 _POOLED_WORTH = 200  # segments
 _POOLED_SHARE = 0.8  # a component is narrower than its phone
 _MIN_LENGTH_VARIANCE = 0.01
@@ -86,12 +87,8 @@ def _fit_phone(pooled: _Pooled, sizing: Sizing, group: tuple[Floats32, Floats]) 
 def _clusters(points: Floats32, bags: int, size: int) -> Floats32:
     """k-means from several starts at once. Memberships are (points, bags, size)."""
     random = np.random.default_rng(points.shape[1])  # other starts for each number of inducing points
-    centres = points[np.concatenate([random.choice(len(points), size, replace=False) for _ in range(bags)])]
-    for _ in range(_CLUSTERING_ROUNDS):
-        nearness = (points @ centres.T - 0.5 * (centres**2).sum(axis=1)).reshape(-1, bags, size)
-        members = np.eye(size, dtype=np.float32)[nearness.argmax(axis=2)].reshape(len(points), -1)
-        centres = members.T @ points / np.maximum(members.sum(axis=0), 1)[:, None]
-    return members.reshape(-1, bags, size)
+    starts = points[np.array([random.choice(len(points), size, replace=False) for _ in range(bags)])]
+    return memberships(points, k_means(points, starts, _CLUSTERING_ROUNDS))
 
 
 def _maximise(statistics: Floats, pooled: _Pooled, sizing: Sizing) -> Floats32:

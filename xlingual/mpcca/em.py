@@ -12,10 +12,11 @@ from typing import Self
 
 import numpy as np
 
-from xlingual.base.arrays import Floats, Floats32, Frames, Ints, sum_rows
+from xlingual.base.arrays import Floats, Floats32, Frames
 from xlingual.base.workers import parallel_map
 from xlingual.mpcca.design import Design, Noise
 from xlingual.mpcca.mixture import BLOCK, Density, JointMixture, invert, posteriors
+from xlingual.training.kmeans import k_means, memberships
 
 Shard = Callable[[], Frames]  # makes some joint frames, on whichever worker asks
 PRUNE = 1e-3  # a smaller share of a frame is left out of the statistics
@@ -118,25 +119,16 @@ def _principal(scatter: Floats, rank: int) -> tuple[Floats, Floats]:
     return loadings, rest[:, :, None] * deviations**2 * np.eye(values.shape[1])
 
 
-def _nearest(frames: Frames, centres: Floats32) -> Ints:
-    return (frames @ centres.T - np.einsum("mi,mi->m", centres, centres) / 2).argmax(axis=1)
-
-
-def k_means(frames: Frames, count: int, random: np.random.Generator) -> Floats32:
+def first_centres(frames: Frames, count: int, random: np.random.Generator) -> Floats32:
     frames = frames[random.permutation(len(frames))[:SAMPLE]]
-    centres = frames[:count].copy()
-    for _ in range(_ROUNDS):
-        owners = _nearest(frames, centres)
-        sizes = np.bincount(owners, minlength=len(centres))
-        centres = (sum_rows(frames, owners, len(centres))[sizes > 0] / sizes[sizes > 0, None]).astype(np.float32)
-    return centres
+    return k_means(frames, frames[None, :count], _ROUNDS)[0]
 
 
 def _gather(guide: Density | Floats32, shard: Shard) -> JointStatistics:
     frames = shard()
     if isinstance(guide, Density):
         return expect(guide, frames)
-    return JointStatistics.of(frames, (_nearest(frames, guide) == np.arange(len(guide))[:, None]).astype(np.float32))
+    return JointStatistics.of(frames, memberships(frames, guide[None])[:, 0].T)
 
 
 def accumulate(guide: Density | Floats32, shards: Sequence[Shard], label: str = "") -> JointStatistics:

@@ -9,6 +9,7 @@ from xlingual.corpus.speech import Speech
 from xlingual.frontend import Extract, FrontEnd
 from xlingual.mpcca.extractor import Mpcca
 from xlingual.plugins import FeatureExtractor
+from xlingual.training.pca import centred, principal_axes
 
 COLUMNS = 5  # more did no better on dev
 _SECONDS = 300
@@ -29,7 +30,6 @@ def with_extractor(
 
 def _reduced(model: Mpcca, speech: Speech, columns: int) -> Mpcca:
     outputs = np.vstack([found for _, found in speech.map(lambda _, frames: model.extract(frames), "extractor")])
-    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(outputs.T, bias=True)))
-    kept = np.flatnonzero(values >= 1e-8 * values[-1])[::-1][:columns]
-    axes = (vectors[:, kept] / np.sqrt(np.maximum(values[kept], 1e-20))).T
-    return replace(model, reduction=np.column_stack([axes, -axes @ outputs.mean(axis=0, dtype=np.float64)]))
+    variances, axes = principal_axes(np.atleast_2d(np.cov(outputs.T, bias=True)), columns)
+    axes /= np.sqrt(np.maximum(variances, 1e-20))[:, None]
+    return replace(model, reduction=centred(axes, outputs.mean(axis=0, dtype=np.float64)))

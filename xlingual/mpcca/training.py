@@ -15,11 +15,12 @@ from xlingual.corpus.speech import KEPT_BYTES, Speech
 from xlingual.errors import UtteranceError, XlingualError
 from xlingual.frontend import Splice
 from xlingual.mpcca.design import Design
-from xlingual.mpcca.em import SAMPLE, JointStatistics, Shard, fit, k_means
+from xlingual.mpcca.em import SAMPLE, JointStatistics, Shard, first_centres, fit
 from xlingual.mpcca.extractor import Coding, Mpcca
 from xlingual.mpcca.mixture import JointMixture
 from xlingual.mpcca.smoothing import with_deltas
 from xlingual.mpcca.targets import Targets
+from xlingual.training.pca import centred, principal_axes
 
 FRAMES_PER_COMPONENT = 100
 _SHARD = 30_000  # frames
@@ -97,7 +98,7 @@ def train_mpcca(speech: Speech, targets: Targets, design: Design) -> TrainedMpcc
     shards, sample = _shards(speech, survey.sizes, examples, coding)
     count, inputs = min(design.components, frames // FRAMES_PER_COMPONENT), len(coding.projection)
     random = np.random.default_rng(design.seed)
-    starts = [k_means(sample, count, random) for _ in range(design.starts)]
+    starts = [first_centres(sample, count, random) for _ in range(design.starts)]
     fits = [fit(shards, centres, inputs, design, f"start {i}/{len(starts)}") for i, centres in enumerate(starts, 1)]
     guide = None
     if design.estimate == "with-init":
@@ -110,15 +111,14 @@ def train_mpcca(speech: Speech, targets: Targets, design: Design) -> TrainedMpcc
 def _coding(total: JointStatistics, channels: int, design: Design) -> Coding:
     (mean,), (covariance,) = total.moments()
     width = len(mean) - channels * (1 + (design.smoothing == "trajectory"))
-    values, vectors = np.linalg.eigh(covariance[:width, :width])
-    if values[-1] < 1e-12:
+    values, axes = principal_axes(covariance[:width, :width], design.inputs)
+    if values.max(initial=0) < 1e-12:
         raise XlingualError("the audio's features never change")
-    kept = np.flatnonzero(values > 1e-8 * values[-1])[::-1][: design.inputs]
-    axes = vectors[:, kept].T * np.sqrt(_INPUT_VARIANCE * channels / values[kept].sum())
+    axes *= np.sqrt(_INPUT_VARIANCE * channels / values.sum())
     variances, centre = np.diag(covariance)[width:], mean[width:]
     scale = np.sqrt(np.where(variances > 1e-12 * centre**2, variances, 1e-12 * centre**2 + 1e-20))
     scale[channels:] /= _DELTA_DEVIATION
-    return Coding(design.context, np.column_stack([axes, -axes @ mean[:width]]), centre, scale)
+    return Coding(design.context, centred(axes, mean[:width]), centre, scale)
 
 
 def _shards(
@@ -148,5 +148,5 @@ def _with_common_axes(mixtures: Sequence[JointMixture]) -> tuple[JointMixture, .
     if not (rank := mixtures[0].rank):
         return tuple(mixtures)
     shared = sum(np.tensordot(each.weights, each.loadings @ each.loadings.mT, 1) for each in mixtures)
-    reference = np.linalg.eigh(np.asarray(shared))[1][:, ::-1][:, :rank]
+    reference = principal_axes(np.asarray(shared), rank, least=-1)[1].T
     return tuple(mixture.turned_towards(reference) for mixture in mixtures)

@@ -1,0 +1,126 @@
+"""What the commands of segment scorers share."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+
+import click
+import numpy as np
+
+from xlingual.alignment import Alignment
+from xlingual.base.arrays import Frames
+from xlingual.corpus import Corpus, Utterance
+from xlingual.errors import XlingualError, some
+from xlingual.formats.annotations import alignments as alignment_files
+from xlingual.formats.annotations.alignments import AlignmentOutput, format_by_name
+from xlingual.formats.files.reading import PathLike
+from xlingual.gpdm import Scored
+from xlingual.gpdm.labelling import columns_for
+from xlingual.gpdm.rescoring import Rescorer
+from xlingual.gpdm.segments import NO_PHONE, SHORT, alignment_of, class_of, columns_of
+from xlingual.lang.phones import is_speech
+from xlingual.plugins import SegmentScorer
+from xlingual.tools.common import options
+from xlingual.tools.common.outcome import Outcome, Writer
+from xlingual.tools.common.preparing import speech_in
+from xlingual.tools.common.running import logger
+from xlingual.tools.gpdm_posteriors import PosteriorOutput
+from xlingual.tools.inputs import (
+    AlignmentsLike,
+    as_alignments,
+)
+
+OutputLike = PathLike | AlignmentOutput | PosteriorOutput | None
+Judged = Iterator[tuple[Utterance, Scored]]
+
+
+class Labelling(Outcome[Scored]):
+    """Of the `segments` that were scored, `agreed` have the label that they came with, and `short` under 3 frames."""
+
+    segments = agreed = short = 0
+    rescorer: Rescorer | None = None
+
+    @property
+    def agreement(self) -> float:
+        """In percent. Against true labels, this is the accuracy of classification."""
+        return 100 * self.agreed / max(self.segments, 1)
+
+    def decided(self, judged: Judged, decide: Callable[[Scored], Scored], keep_labels: bool = False) -> Judged:
+        """Decide each utterance, and count."""
+        for utterance, given in judged:
+            decided = decide(given)
+            before, after = given.tier("phone").labels, decided.tier("phone").labels
+            self.segments += len(given.judged)
+            self.agreed += sum(class_of(before[row]) == class_of(after[row]) for row in given.judged.tolist())
+            self.short += int(np.sum((given.stops - given.firsts)[given.judged] < SHORT))
+            yield utterance, given if keep_labels else decided
+
+    def __str__(self) -> str:
+        short = f"; {self.short} have under {SHORT} frames, and are less sure" if self.short else ""
+        return f"{super().__str__()}; {self.agreement:.2f}% of {self.segments} segments agree with their labels{short}"
+
+
+def alignments_for(given: AlignmentsLike, corpus: Corpus, scorer: SegmentScorer | None = None) -> dict[str, Alignment]:
+    """Those of the corpus's utterances, with a word on the phones that `scorer` lacks."""
+    everything, ids = as_alignments(given, corpus), [utterance.id for utterance in corpus.utterances]
+    if not (alignments := {key: everything[key] for key in ids if key in everything}):
+        sides = f"the alignment has {some(everything, 3) or 'nothing'}; the data has {some(ids, 3)}"
+        raise XlingualError(f"the alignment and the data share no utterance: {sides}")
+    if scorer:
+        labels = (label for alignment in alignments.values() for label in alignment.tier("phone").labels)
+        check_phones(labels, scorer, "the alignment")
+    return alignments
+
+
+def check_phones(labels: Iterable[str], scorer: SegmentScorer, what: str, required: bool = False) -> None:
+    """If they are `required`, mostly unknown labels are words, given by mistake."""
+    counts = Counter({label: count for label, count in Counter(labels).items() if is_speech(label)})
+    unknown = [label for label, c in zip(counts, columns_of(counts, scorer.phones), strict=True) if c == NO_PHONE]
+    listed = some(f"{label} ({counts[label]})" for label in unknown)
+    if required and 2 * sum(counts[label] for label in unknown) >= counts.total():
+        raise XlingualError(f"{what} must give phones of the scorer, but has {listed or 'nothing'}")
+    if unknown:
+        logger.warning("%s has phones that the scorer lacks: %s", what, listed)
+
+
+def judge(scorer: SegmentScorer, corpus: Corpus, alignments: Mapping[str, Alignment]) -> Judged:
+    def scored(utterance: Utterance, frames: Frames) -> Scored:
+        return Scored.of(scorer, alignment_of(utterance, alignments), frames)
+
+    return speech_in(scorer.front_end, corpus).map(scored, "scoring")
+
+
+def labels_writer(out: OutputLike, scorer: SegmentScorer, corpus: Corpus) -> Writer[Scored] | None:
+    if isinstance(out, str | os.PathLike) and format_by_name(out) == "kaldi":
+        out = PosteriorOutput(out)
+    if isinstance(out, PosteriorOutput):
+        return out.writer(columns_for(scorer))
+    output = AlignmentOutput.of(out)
+    return partial(output.write, corpus=corpus) if output else None
+
+
+def _output(
+    out: str, format: str | None, recording_times: bool, symbols: str | None, symbols_out: str | None
+) -> AlignmentOutput | PosteriorOutput:
+    if (format or format_by_name(out)) == "kaldi":
+        return PosteriorOutput(out, symbols, symbols_out)
+    if symbols or symbols_out:
+        raise click.UsageError("--symbols and --symbols-out are for posteriors; give --out ark:FILE.")
+    return AlignmentOutput(out, format, recording_times=recording_times)
+
+
+scorer_option = click.option("--model", required=True, metavar="FILE", help="A segment scorer.")
+
+
+labels_out = options.group(
+    "out",
+    _output,
+    click.option(
+        "--out", required=True, metavar="PATH", help="A .ctm, an .mlf, a folder, -, or ark:FILE for posteriors."
+    ),
+    click.option("--format", type=click.Choice(alignment_files.FORMATS), help="[default: by the name]"),
+    options.recording_times,
+    click.option("--symbols", metavar="FILE", help="Kaldi's phones.txt, for the ids in posteriors."),
+    click.option("--symbols-out", metavar="FILE", help="Write the ids in posteriors as a phones.txt."),
+)
