@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xlingual.errors import FormatError
 from xlingual.formats.files.reading import PathLike, read_lines, rereading
-from xlingual.formats.files.tables import HEADER_LINES, read_table, split_cells
+from xlingual.formats.files.tables import delimiter_of, read_table, split_cells
 from xlingual.formats.files.writing import write_lines
 from xlingual.formats.htk.names import quoted, split_names
 from xlingual.lang.lexicon import Lexicon, Pronunciation
@@ -21,8 +21,10 @@ _QUOTED_CELL = re.compile(r'\t"[^\t]* [^\t]*"(?:\t|$)')
 _NUMBER = re.compile(rf"\d+|{_DECIMAL.pattern}")
 _COMMENT = re.compile(r" (?:#|;|//) ?[^\W\d_]{4}.*")  # before a word; before anything shorter it may be a phone
 _BRACKETED = re.compile(r"/([^/]+)/(?: [^/]*)?|\[(.+)]")
-_WORD_COLUMNS = ("word", "headword", "lexeme", "orthography", "spelling", "form", "lemma", "entry")
-_PHONE_COLUMNS = ("pronunciation", "phones", "phonemes", "ipa", "transcription", "phonetic", "phonemic")
+_COLUMNS = {
+    "word": ("word", "headword", "lexeme", "orthography", "spelling", "form", "lemma", "entry"),
+    "phones": ("pronunciation", "phones", "phonemes", "ipa", "transcription", "phonetic", "phonemic"),
+}
 _PHONE_LENGTH = 3.5  # characters, that a column of single phones stays below on average
 Lines = list[tuple[int, str]]
 Rows = list[tuple[int, list[str]]]
@@ -34,28 +36,22 @@ logger = logging.getLogger("xlingual")
 def read_lexicon(path: PathLike) -> Lexicon:
     """A line is a word, then optionally HTK's `[output]` and probabilities, then phones.
 
-    Where tabs, commas or semicolons make columns, those after the phones are ignored. Under a header that has one of
-    `_WORD_COLUMNS` and one of `_PHONE_COLUMNS`, the columns may come in any order.
+    Where tabs, commas or semicolons make columns, those after the phones are ignored. Under a header that names the
+    words and the phones, the columns may come in any order.
+
+    >>> _ = Path("lexicon.txt").write_text("read 0.6 r iy d\\nread 0.4 r eh d\\n")
+    >>> read_lexicon("lexicon.txt").entries["read"][1]
+    Pronunciation(phones=('r', 'eh', 'd'), probability=0.4)
     """
-    lines = [(number, line) for number, line in read_lines(path) if not line.startswith((";;;", "# "))]
-    rows = _table_rows(path, lines)
-    if rows is None:
-        rows = _plain_rows(path, lines)
+    if (table := read_table(path, list(_COLUMNS), _COLUMNS)) is not None:
+        rows = [(number, [_one_word(row["word"], path, number), *row["phones"].split()]) for number, row in table]
+    else:
+        rows = _plain_rows(path, [(n, line) for n, line in read_lines(path) if not line.startswith((";;;", "# "))])
     if not rows:
         raise FormatError(path, "the dictionary is empty")
     # A whole number is a probability only where every line has one: otherwise it is a phone, such as X-SAMPA's 1.
     weighted = all(len(fields) > 2 and _is_probability(fields[1]) for _, fields in rows)
     return Lexicon.collect(_entry(fields, weighted, path, number) for number, fields in rows)
-
-
-def _table_rows(path: PathLike, lines: Lines) -> Rows | None:
-    for _, line in lines[:HEADER_LINES]:
-        cells = {cell.strip(' "') for cell in re.split("[\t,;]", line.lower())}
-        word = next((name for name in _WORD_COLUMNS if name in cells), None)
-        phones = next((name for name in _PHONE_COLUMNS if name in cells), None)
-        if word and phones and (table := read_table(path, [word, phones])) is not None:
-            return [(number, [_one_word(row[word], path, number), *row[phones].split()]) for number, row in table]
-    return None
 
 
 def _one_word(cell: str, path: PathLike, line: int) -> str:
@@ -133,11 +129,8 @@ def _spreadsheet_delimiter(path: PathLike, lines: list[str]) -> str | None:
     if all("\t" in line for line in lines) and any(map(_QUOTED_CELL.search, lines)):
         return "\t"
     is_csv = Path(path).suffix.lower() == ".csv"
-    for delimiter in ";,":
-        words = [line.split(delimiter)[0].split() for line in lines if delimiter in line]
-        if len(words) == len(lines) and (is_csv or sum(len(word) <= 1 for word in words) > len(lines) / 2):
-            return delimiter
-    return None
+    delimiter = delimiter_of(lines, lambda cells: is_csv or len(cells[0].split()) <= 1)
+    return delimiter if delimiter and delimiter != "\t" and all(delimiter in line for line in lines) else None
 
 
 def _is_probability(field: str) -> bool:

@@ -13,7 +13,7 @@ from xlingual.alignment import Tier
 from xlingual.errors import FormatError, some
 from xlingual.formats.annotations.textgrid import read_tiers
 from xlingual.formats.files.reading import read_lines
-from xlingual.formats.files.tables import split_cells
+from xlingual.formats.files.tables import delimiter_of, split_cells
 from xlingual.formats.htk.labels import read_label_file
 from xlingual.lang.lexicon import Lexicon
 from xlingual.lang.phones import is_silence
@@ -23,7 +23,6 @@ SUFFIXES = (".textgrid", ".txt", ".lab")  # the first that is there is taken
 _NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _TIMED = re.compile(rf"({_NUMBER})\s+({_NUMBER})(?:\s+(.*))?")
 _HEADER = re.compile(r"\W*(?:start|begin|tmin)\W", re.IGNORECASE)
-_SPREADSHEET = re.compile(rf'"?{_NUMBER}"?([\t,;])"?{_NUMBER}"?\1')
 _TIME = re.compile(r"(?:^|\t)(?:\d+:)*\d+[.,]\d+(?=\t)")  # a cell of its own
 _XWAVES = re.compile(rf"{_NUMBER}\s+-?\d+\s+(.*)")
 _SUBTITLE = re.compile(r"\d\d:\d\d[.,]\d+ +--> ")
@@ -106,9 +105,9 @@ def _read_text(path: Path, lexicon: Lexicon | None) -> list[Turn] | Tier:
 
 def _without_delimiters(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
     """Timed lines that went through a spreadsheet, as if they had blanks between their cells."""
-    if lines and (match := _SPREADSHEET.match(lines[-1][1])) and (match[1] != "\t" or '"' in lines[-1][1]):
-        return [(number, " ".join(split_cells(line, match[1]))) for number, line in lines]
-    return lines
+    last = [line for _, line in lines[-1:]]
+    delimiter = delimiter_of(last, lambda cells: cells[2:] and all(re.fullmatch(_NUMBER, cell) for cell in cells[:2]))
+    return [(number, " ".join(split_cells(line, delimiter))) for number, line in lines] if delimiter else lines
 
 
 def _all_match(pattern: re.Pattern[str], lines: Sequence[str]) -> list[re.Match[str]]:

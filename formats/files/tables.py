@@ -1,16 +1,17 @@
-"""Our tables: tab-separated text with a header, under a line that gives the format and its version."""
+"""Delimited tables. Ours have tabs and a header, under a line that gives the format and its version."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from xlingual.errors import FormatError
 from xlingual.formats.files.reading import PathLike, first_bytes, read_text
 from xlingual.formats.files.writing import new_file
 
 VERSION = 1
-HEADER_LINES = 20  # in which a header is looked for
+_HEADER_LINES = 20  # in which a header is looked for
 Row = tuple[int, dict[str, str]]  # a line number, and cells by column
 
 # A spreadsheet would run such a cell as a formula. An apostrophe in front keeps it text.
@@ -38,34 +39,50 @@ def table_kind(path: PathLike) -> str | None:
     return title[1] if title else None
 
 
-def read_table(path: PathLike, required: Sequence[str]) -> list[Row] | None:
+def read_table(
+    path: PathLike, required: Sequence[str], aliases: Mapping[str, Sequence[str]] | None = None
+) -> list[Row] | None:
     """The rows under the header that has the `required` columns; None if there is no such header.
 
-    Tabs, commas and semicolons all serve, as spreadsheets save them, and so does a title above the header.
+    A title may stand above the header. `aliases` has the names that a column may go by, the best first.
     """
+
+    def header(cells: list[str]) -> list[str]:
+        names = [cell.strip('"').lower().replace(" ", "_") for cell in cells]
+        best = {next((a for a in own if a in names), None): column for column, own in (aliases or {}).items()}
+        return [best.get(name, name) for name in names]
+
     lines = read_text(path).split("\n")
-    for index, line in enumerate(lines[:HEADER_LINES]):
+    for index, line in enumerate(lines[:_HEADER_LINES]):
         if (title := _TITLE.search(line)) and int(title[2]) > VERSION:
             raise FormatError(path, f"version {title[2]} of this table needs a newer xlingual", index + 1)
-        for delimiter in "\t,;":
-            header = [name.strip(' "').lower().replace(" ", "_") for name in line.split(delimiter)]
-            if set(required) <= set(header):
-                return _rows(path, lines[index + 1 :], index + 1, header, delimiter)
+        if delimiter := delimiter_of([line], lambda cells: set(required) <= set(header(cells))):
+            return _rows(path, lines[index:], index + 1, header(split_cells(line, delimiter)), delimiter)
     return None
 
 
-def split_cells(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, strict=True), [])
-    except csv.Error:  # a quote that was typed as a letter, as in X-SAMPA
-        cells = line.split(delimiter)
+def delimiter_of(lines: Sequence[str], fits: Callable[[list[str]], object]) -> str | None:
+    """The first of tab, semicolon and comma that parts most of the lines into cells that fit."""
+    for delimiter in "\t;,":
+        fitting = sum(bool(fits(split_cells(line, delimiter))) for line in lines if delimiter in line)
+        if 2 * fitting > len(lines):
+            return delimiter
+    return None
+
+
+def split_cells(line: str, delimiter: str | None) -> list[str]:
+    """Without a `delimiter`, blanks part the cells."""
+    cells = line.split(delimiter)
+    if '"' in line:
+        with suppress(csv.Error):  # a quote that was typed as a letter, as in X-SAMPA
+            cells = next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True, strict=True))
     return [cell.strip() for cell in cells]
 
 
-def _rows(path: PathLike, lines: list[str], skipped: int, header: list[str], delimiter: str) -> list[Row]:
+def _rows(path: PathLike, lines: list[str], first: int, header: list[str], delimiter: str) -> list[Row]:
     rows = []
-    for number, line in enumerate(lines, skipped + 1):
-        if line.startswith("# "):
+    for number, line in enumerate(lines, first):
+        if line.startswith("# ") or line.lower() == lines[0].lower():
             continue
         cells = split_cells(line, delimiter)
         if any(cells[len(header) :]):

@@ -1,6 +1,5 @@
 """Tracks as plain tables, with or without a header, as scripts and spreadsheets save them."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ import numpy as np
 from xlingual.base.arrays import Floats
 from xlingual.errors import FormatError
 from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.tables import delimiter_of, split_cells
 from xlingual.mpcca.tracks import Track
 
 MAX_CHANNELS = 1000
@@ -21,6 +21,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "<na>", "null", "none", "--undefined--", "-
 _NUMBER = re.compile(r"[-+−]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _TIME = re.compile(r"(?:t|times?|timestamp|seconds|sec)(?:[ _(\[]+(m?s)(?:ec(?:onds)?)?[)\]]?)?", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #VALUE!
+_TWO_NUMBERS = re.compile(r"\d +[-\d]")
 _INDEX = ("", "frame", "index", "sample", "row")
 _UTTERANCE = ("utterance", "utt", "utt_id", "utterance_id", "id", "file")
 
@@ -57,35 +58,17 @@ def _is_data(cells: list[str]) -> bool:
     return not counted and sum(map(_is_number, cells)) >= max(sum(map(_is_word, cells)), 1)  # pandas numbers columns
 
 
-def _split(line: str, delimiter: str | None) -> list[str]:
-    if '"' in line:
-        with suppress(csv.Error):
-            return [
-                cell.strip() for cell in next(csv.reader([line], delimiter=delimiter or " ", skipinitialspace=True))
-            ]
-    return line.split() if delimiter is None else [cell.strip() for cell in line.split(delimiter)]
-
-
-def _delimiter(lines: list[str]) -> str | None:
-    """None is any run of blanks. A row from the middle is clear of titles and footers."""
-    line = lines[len(lines) // 2].strip(" ")
-    if "\t" in line:
-        return None if re.search(r"\d +[-\d]", line) else "\t"
-    if ";" in line:
-        return ";"
-    return "," if "," in line and not re.search(r"\d +[-\d]", line) else None
-
-
 def _cells(lines: list[str], path: PathLike) -> tuple[list[str] | None, Rows]:
     """The header, if there is one, and the rows of data, all of one length."""
     filled = {number: text for number, line in enumerate(lines, 1) if (text := line.lstrip("\ufeff")).strip(" ")}
     plain = [line for line in filled.values() if line[0] != "#" and line.strip("\t,; ")]
-    delimiter = _delimiter(plain or [""])
-    rows = {number: _split(line, delimiter) for number, line in filled.items() if not _COMMENT.match(line)}
+    middle = plain[len(plain) // 2 :][:1]  # clear of titles and footers
+    delimiter = delimiter_of(middle, lambda cells: not any(map(_TWO_NUMBERS.search, cells)))
+    rows = {number: split_cells(line, delimiter) for number, line in filled.items() if not _COMMENT.match(line)}
     start = next((n for n, cells in rows.items() if _is_data(cells) or _is_dropout(cells)), None)
     if start is None:
         raise FormatError(path, "expected an EST track or a table of numbers, found no row of numbers")
-    above = [_split(line.lstrip("# "), delimiter) for number, line in filled.items() if number < start]
+    above = [split_cells(line.lstrip("# "), delimiter) for number, line in filled.items() if number < start]
     rows = {number: cells for number, cells in rows.items() if number >= start and cells not in above and cells}
     while rows and not any(rows[last := next(reversed(rows))]):
         del rows[last]
