@@ -28,6 +28,10 @@ def read_corpus(
     """`data` is a Kaldi data folder, a folder of recordings, or an HTK script with `labels` as its MLFs.
 
     `text` names the file of transcripts in a Kaldi folder, and `tiers` their tiers in TextGrids.
+
+    >>> corpus = read_corpus("demo/russian/dev", "demo/russian/lexicon.txt")
+    >>> len(corpus), corpus.utterances[0].id
+    (8, 'ru_0268')
     """
     path, missing = note_input(data), dict[str, str]()
     if lexicon is not None and not isinstance(lexicon, Lexicon):

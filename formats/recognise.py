@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from xlingual.errors import FormatError
+from xlingual.formats.annotations.registry import IN_FOLDERS, format_of
 from xlingual.formats.audio.recording import SUFFIXES
 from xlingual.formats.files.reading import PathLike, first_bytes
 from xlingual.formats.files.tables import table_kind
@@ -68,4 +69,4 @@ def _folder(folder: Path) -> str:
     suffixes = {path.suffix.lower() for path in folder.rglob("*")}
     if not suffixes.isdisjoint(SUFFIXES) and not (folder / "hmmdefs").is_file():
         return "corpus"
-    return "alignments" if suffixes & {".lab", ".rec", ".textgrid"} else "model"
+    return "alignments" if any(format_of(f"a{suffix}") in IN_FOLDERS for suffix in suffixes) else "model"

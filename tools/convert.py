@@ -12,6 +12,7 @@ from xlingual.errors import FormatError, XlingualError
 from xlingual.formats import models
 from xlingual.formats.annotations import alignments
 from xlingual.formats.annotations.placement import by_utterance, durations_of
+from xlingual.formats.annotations.registry import FORMATS
 from xlingual.formats.features import FeatureOutput
 from xlingual.formats.files.ids import id_of_file
 from xlingual.formats.files.reading import PathLike
@@ -48,10 +49,13 @@ def convert(
     """Write what `source` holds in the format that the name `out`, or `format`, calls for. Returns a summary.
 
     An experiment folder gives its alignments if the output can only be those, and otherwise its model.
+
+    >>> convert("demo/russian/dev/ref.ctm", "textgrids")
+    'wrote 8 utterances'
     """
     kind, wanted = recognise(source), format or alignments.format_by_name(out)
     # "kaldi" could also mean a model or a table of anything.
-    only_labels = wanted in alignments.FORMATS and bool(wanted != "kaldi" or model or (kind == "model" and not format))
+    only_labels = wanted in FORMATS and bool(wanted != "kaldi" or model or (kind == "model" and not format))
     if kind == "alignments" or (only_labels and kind in ("model", "table", "corpus")):
         # Ids that lie beside a model are that model's, so `model` is then only for those that are written.
         folder = Path(source).parent if SHARD.fullmatch(Path(source).name) else Path(source)
@@ -139,7 +143,7 @@ def _frames(source: PathLike, kind: str) -> Iterator[tuple[str, Frames]]:
 @click.argument("source", metavar="IN")
 @click.argument("out")
 @click.option(
-    "--format", type=click.Choice([*dict.fromkeys(models.FORMATS + alignments.FORMATS)]), help="[default: by the name]"
+    "--format", type=click.Choice([*dict.fromkeys([*models.FORMATS, *FORMATS])]), help="[default: by the name]"
 )
 @click.option("--level", type=click.Choice(["phone", "word", "state"]), default="phone", show_default=True)
 @click.option("--binary", is_flag=True, help="Write a model in HTK's binary form.")

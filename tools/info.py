@@ -30,7 +30,11 @@ Facts = dict[str, Any]
 
 @job
 def info(path: PathLike) -> Facts:
-    """What a file or folder holds. Shared states and Gaussians count once."""
+    """What a file or folder holds. Shared states and Gaussians count once.
+
+    >>> info("demo/russian/dev")["utterances"]
+    8
+    """
     kind = recognise(path)
     if kind not in _DESCRIBERS:
         raise FormatError(path, f"nothing to tell of a table of {kind}")

@@ -39,7 +39,11 @@ def report(
     *,
     out: PathLike | None = None,
 ) -> str:
-    """The HTML page on a transfer, or on the folder that one wrote. With `data` it shows a few alignments."""
+    """The HTML page on a transfer, or on the folder that one wrote. With `data` it shows a few alignments.
+
+    >>> report("demo/transfer").splitlines()[0]
+    '<!doctype html>'
+    """
     result = model if isinstance(model, Transferred) else read_findings(Path(model), as_model(model))
     corpus = None if data is None else as_corpus(data, lexicon)
     if out:

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,40 +13,34 @@ import numpy as np
 from xlingual.alignment import Alignment, Tier
 from xlingual.corpus import Corpus
 from xlingual.errors import FormatError, XlingualError, some
-from xlingual.formats.annotations.ctm import read_ctm, write_ctm
-from xlingual.formats.annotations.placement import by_recording, sides_of
-from xlingual.formats.annotations.textgrid import SUFFIX, read_textgrid, write_textgrid
-from xlingual.formats.files.ids import id_of_file
+from xlingual.formats.annotations.placement import Keyed, by_recording
+from xlingual.formats.annotations.registry import FORMATS as FORMATS
+from xlingual.formats.annotations.registry import (
+    IN_FOLDERS,
+    Format,
+    Request,
+    format_of,
+    suffixes,
+    without_positions,
+)
+from xlingual.formats.annotations.textgrid import read_textgrid
 from xlingual.formats.files.reading import PathLike, note_input, read_lines, rereading
-from xlingual.formats.files.writing import check_output, file_name, new_folder, write_lines
+from xlingual.formats.files.writing import check_output, file_name, new_folder
 from xlingual.formats.htk.labels import (
     HEADER,
-    label_lines,
-    read_label_file,
-    read_mlf,
     with_states_read,
-    write_mlf,
 )
-from xlingual.formats.kaldi.data import read_transcripts
 from xlingual.formats.kaldi.experiment import SHARD, Durations, is_experiment, read_kaldi_alignments, shards
-from xlingual.formats.kaldi.experiment_writer import write_kaldi_alignments
 from xlingual.formats.kaldi.lang import has_positions, plain_names, read_symbols
 from xlingual.formats.kaldi.tables import Specifier, check_table_output, is_specifier
 from xlingual.lang.phones import is_speech, split_context, without_position
 
-FORMATS = ("ctm", "mlf", "textgrid", "lab", "text", "kaldi")
-_BY_NAME = {".ctm": "ctm", ".mlf": "mlf", ".textgrid": "textgrid", ".txt": "text"}
-_LABEL_SUFFIXES = (".lab", ".rec")
 NEEDS_SYMBOLS = "its labels are integers; put Kaldi's phones.txt beside it, or name that in `convert --symbols`"
 _ID = re.compile(r"[1-9][0-9]{0,8}")
 _SHORTEST_WORDS = 0.13  # mean seconds. Phones last about 0.08, and words about 0.3
 _ENOUGH_LABELS = 20
 
 logger = logging.getLogger("xlingual")
-
-
-def _suffix(path: PathLike) -> str:
-    return Path(os.fspath(path).lower().removesuffix(".gz")).suffix
 
 
 @rereading()
@@ -66,52 +60,44 @@ def read_alignments(
     not lie beside their own, and `durations` checks their times. `symbols` gives the meaning of a CTM's integer
     labels, and `tier` names the tier to take from TextGrids. Phones that a file gives by id lose their word
     positions, unless `positions`.
+
+    >>> _ = Path("a.ctm").write_text("u1 1 0.0 0.5 d\\nu1 1 0.5 0.25 a\\n")
+    >>> phones = read_alignments("a.ctm")["u1"].phones
+    >>> phones.labels, phones.ends  # (phones,), in seconds
+    (['d', 'a'], array([0.5 , 0.75]))
     """
-    if is_specifier(path) or _suffix(path) == ".ark" or SHARD.fullmatch(Path(path).name):
+    if format_by_name(path) == "kaldi" or SHARD.fullmatch(Path(path).name):
         beside = Path(Specifier.parse(path).target).parent
         return dict(read_kaldi_alignments([path], Path(model or beside), positions, durations))
     path = note_input(path)
     if path.is_dir() and (tables := shards(path)):
         return dict(read_kaldi_alignments(tables, Path(model or path), positions, durations))
-    kind, files = _files(path)
+    format, files = _files(path)
     found: dict[str, Alignment] = {}
     for file in files:
-        if kind == "textgrid":
-            own = read_textgrid(file, tier, "word" if words else "phone")
-        else:
-            own = _read_labels(file, kind, symbols, positions)
+        own = format.read(file) if format.read else read_textgrid(file, tier, "word" if words else "phone")
+        if format.name == "ctm":
+            named = _named({key: a.tier("phone") for key, a in own.items()}, file, symbols, positions)
+            own = {key: with_states_read(labels) for key, labels in named.items()}
         if not found.keys().isdisjoint(own):
             raise FormatError(file, f"another file is also called {file.stem}")
         found |= own
-    if kind == "textgrid":
+    if format.read_tiers:
         return found if positions else {key: _with_plain_states(alignment) for key, alignment in found.items()}
     return _as_words(found, path) if words else found
 
 
-def _files(path: Path) -> tuple[str, list[Path]]:
+def _files(path: Path) -> tuple[Format, list[Path]]:
     """The format of a file or of a folder's files, and those files."""
     if not path.is_dir():
-        if _suffix(path) in _LABEL_SUFFIXES:
-            return "lab", [path]
-        return _suffix(path)[1:] if _suffix(path) in (".mlf", ".ctm", ".textgrid") else _recognise(path), [path]
+        format = format_of(path)
+        return format if format and format.name != "text" else FORMATS[_recognise(path)], [path]
     files = sorted(file for file in path.rglob("*") if not file.name.startswith("."))
-    if grids := [file for file in files if _suffix(file) == ".textgrid"]:
-        return "textgrid", grids
-    # HVite's results win over the transcripts beside them.
-    labels = {file.with_suffix(""): file for file in files if file.suffix.lower() in _LABEL_SUFFIXES}
-    if not labels:
-        raise FormatError(path, "holds no alignments: expected ali.1.gz, TextGrids or label files")
-    return "lab", list(labels.values())
-
-
-def _read_labels(path: Path, kind: str, symbols: PathLike | None, positions: bool) -> dict[str, Alignment]:
-    if kind == "lab":
-        return {id_of_file(path.stem): read_label_file(path)}
-    if kind == "mlf":
-        return read_mlf(path)
-    if kind == "ctm":
-        return {key: with_states_read(own) for key, own in _named(read_ctm(path), path, symbols, positions).items()}
-    return {key: Alignment(Tier.untimed(labels)) for key, labels in read_transcripts(path).items()}
+    for format in IN_FOLDERS:
+        # HVite's results win over the transcripts beside them.
+        if own := {file.with_suffix(""): file for file in files if format_of(file) is format}:
+            return format, list(own.values())
+    raise FormatError(path, f"holds no alignments: expected ali.1.gz, or files in {suffixes(IN_FOLDERS)}")
 
 
 def _as_words(alignments: dict[str, Alignment], path: Path) -> dict[str, Alignment]:
@@ -125,17 +111,11 @@ def _as_words(alignments: dict[str, Alignment], path: Path) -> dict[str, Alignme
     return alignments | {key: Alignment(words=tier) for key, tier in lone.items()}
 
 
-def _without_positions(tier: Tier | None) -> Tier | None:
-    if tier is None or not has_positions(tier.labels):
-        return tier
-    return replace(tier, labels=list(map(without_position, tier.labels)))
-
-
 def _with_plain_states(alignment: Alignment) -> Alignment:
     """In TextGrids of transition ids, only the states keep the word positions."""
     if alignment.phones and has_positions(alignment.phones.labels):
         return alignment
-    return replace(alignment, states=_without_positions(alignment.states))
+    return replace(alignment, states=without_positions(alignment.states))
 
 
 def are_ids(tiers: Iterable[Tier | None]) -> bool:
@@ -187,9 +167,11 @@ def plain_phones(alignments: Mapping[str, Alignment]) -> dict[str, Alignment]:
 
 def format_by_name(path: PathLike) -> str | None:
     """The format that an output's name calls for. A plain folder could hold many things, so it gives None."""
-    if is_specifier(path) or _suffix(path) == ".ark":
+    if is_specifier(path):
         return "kaldi"
-    return "ctm" if os.fspath(path) == "-" else _BY_NAME.get(Path(path).suffix.lower())
+    format = FORMATS["ctm"] if os.fspath(path) == "-" else format_of(path)
+    packed = os.fspath(path).lower().endswith(".gz")
+    return format.name if format and format.whole != "utterance" and (format.name == "kaldi" or not packed) else None
 
 
 @dataclass(frozen=True)
@@ -216,7 +198,8 @@ class AlignmentOutput:
 
     @property
     def is_folder(self) -> bool:
-        return self.kind == "lab" or (self.kind in ("textgrid", "kaldi") and format_by_name(self.path) != self.kind)
+        has_parts = FORMATS[self.kind].whole != "corpus" or self.kind == "kaldi"
+        return has_parts and format_by_name(self.path) != self.kind
 
     @classmethod
     def of(cls, out: "PathLike | AlignmentOutput | None") -> "AlignmentOutput | None":
@@ -232,31 +215,26 @@ class AlignmentOutput:
             check_output(output.path, folder=output.is_folder)
         return output
 
-    def write(self, alignments: Iterable[tuple[str, Alignment]], corpus: Corpus | None = None) -> None:
+    def write(self, alignments: Keyed, corpus: Corpus | None = None) -> None:
         """Takes the alignments one at a time. `corpus` says where each utterance lies in its recording."""
         self.of(self)
-        kind, level = self.kind, self.level
+        format = FORMATS[self.kind]
+        request = Request(self.level, corpus, self.recording_times, self.model, self.is_folder)
         alignments = self._with_level(alignments)
-        if kind == "mlf":
-            write_mlf(self.path, alignments, level)
-        elif kind == "ctm":
-            if self.recording_times:
-                alignments = ((name, a) for name, parts, _ in by_recording(alignments, corpus) for _, a in parts)
-            sides = sides_of(corpus) if self.recording_times else None
-            write_ctm(self.path, ((key, alignment.tier(level)) for key, alignment in alignments), sides)
-        elif kind == "text":
-            lines = (" ".join([key, *alignment.tier(level).labels]) for key, alignment in alignments)
-            write_lines(self.path, sorted(lines))  # as Kaldi needs its `text`
-        elif kind == "textgrid":
-            self._write_textgrids(alignments, corpus)
-        elif kind == "kaldi":
-            write_kaldi_alignments(self.path, self.is_folder, Path(self.model or ""), alignments, corpus)
-        else:
+        files = by_recording(alignments, corpus) if format.whole == "recording" else alignments
+        if format.whole == "corpus":
+            format.write(self.path, alignments, request)
+        elif self.is_folder:
             with new_folder(self.path) as folder:
-                for key, alignment in alignments:
-                    write_lines(folder / f"{file_name(key)}.lab", label_lines(alignment, level))
+                for name, content in files:
+                    format.write(folder / f"{file_name(name)}{format.suffixes[0]}", content, request)
+        elif len(first := list(islice(files, 2))) == 1:
+            format.write(self.path, first[0][1], request)
+        else:
+            kind = format.suffixes[0][1:]
+            raise XlingualError(f"a {kind} holds exactly one recording; give a folder in place of {self.path}")
 
-    def _with_level(self, alignments: Iterable[tuple[str, Alignment]]) -> Iterator[tuple[str, Alignment]]:
+    def _with_level(self, alignments: Keyed) -> Iterator[tuple[str, Alignment]]:
         for key, alignment in alignments:
             if self.level == "word" and alignment.words is None:
                 advice = "`align` with a lexicon finds them; leave out --level word for phones"
@@ -265,26 +243,14 @@ class AlignmentOutput:
                 raise XlingualError(f"the alignment of {key} has no states; leave out --level state")
             yield key, alignment
 
-    def _write_textgrid(self, path: PathLike, parts: Sequence[tuple[str, Alignment]], duration: float) -> None:
-        """Transition ids can be made again only from their states, so those always get their tier."""
-        from_ids = any(alignment.from_ids for _, alignment in parts)
-        if from_ids:
-            parts = [(speaker, replace(a, phones=_without_positions(a.phones))) for speaker, a in parts]
-        write_textgrid(path, parts, duration, states=from_ids or self.level == "state")
-
-    def _write_textgrids(self, alignments: Iterable[tuple[str, Alignment]], corpus: Corpus | None) -> None:
-        recordings = by_recording(alignments, corpus)
-        if self.is_folder:
-            with new_folder(self.path) as folder:
-                for name, parts, duration in recordings:
-                    self._write_textgrid(folder / f"{file_name(name)}{SUFFIX}", parts, duration)
-        elif len(first := list(islice(recordings, 2))) == 1:
-            self._write_textgrid(self.path, *first[0][1:])
-        else:
-            raise XlingualError(f"a TextGrid holds exactly one recording; give a folder in place of {self.path}")
-
 
 def write_alignments(
     path: PathLike, alignments: Mapping[str, Alignment], *, format: str | None = None, level: str = "phone"
 ) -> None:
+    """Write alignments, by the ids of their utterances, in the format that the name or `format` calls for.
+
+    >>> write_alignments("b.ctm", {"u1": Alignment(Tier(["a"], np.array([0.0]), np.array([0.5])))})
+    >>> Path("b.ctm").read_text()
+    'u1 1 0.0000 0.5000 a\\n'
+    """
     AlignmentOutput(path, format, level).write(alignments.items())

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,14 @@ from xlingual.formats.kaldi.timing import SAMPLES
 from xlingual.lang.phones import is_silence
 
 _LAST_WINDOW = 0.03  # seconds at the end of an utterance that no frame stands for
+Keyed = Iterable[tuple[str, Alignment]]  # by the ids of utterances
+
+
+class Placed(NamedTuple):
+    """A recording's utterances with their speakers, at their times in it."""
+
+    parts: list[tuple[str, Alignment]]
+    duration: float
 
 
 def by_utterance(alignments: Mapping[str, Alignment], corpus: Corpus) -> dict[str, Alignment]:
@@ -88,17 +97,15 @@ def _between(tier: Tier, start: float, end: float) -> Tier:
     return replace(tier, starts=starts - start, ends=ends - start).select(np.array(rows, np.int64))
 
 
-def by_recording(
-    alignments: Iterable[tuple[str, Alignment]], corpus: Corpus | None
-) -> Iterator[tuple[str, list[tuple[str, Alignment]], float]]:
-    """Each recording as soon as it is whole: its name, its utterances' speakers and alignments, and its length."""
+def by_recording(alignments: Keyed, corpus: Corpus | None) -> Iterator[tuple[str, Placed]]:
+    """Each recording as soon as it is whole, with its name."""
     utterances = {utterance.id: utterance for utterance in corpus.utterances} if corpus else {}
     awaited = Counter(utterance.recording or utterance.id for utterance in utterances.values())
     parts: dict[str, list[tuple[str, Alignment]]] = {}
     lengths: dict[str, float] = {}
     for key, alignment in alignments:
         if (utterance := utterances.get(key)) is None:
-            yield key, [("", alignment)], 0.0
+            yield key, Placed([("", alignment)], 0.0)
             continue
         name = utterance.recording or key
         if alignment.clock:
@@ -108,8 +115,8 @@ def by_recording(
             lengths[name] = _recording_length(utterance)
         awaited[name] -= 1
         if not awaited[name]:
-            yield name, parts.pop(name), lengths.pop(name)
-    yield from ((name, own, lengths[name]) for name, own in parts.items())
+            yield name, Placed(parts.pop(name), lengths.pop(name))
+    yield from ((name, Placed(own, lengths[name])) for name, own in parts.items())
 
 
 def _lasting(alignment: Alignment, duration: float) -> Alignment:

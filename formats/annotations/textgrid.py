@@ -1,4 +1,4 @@
-"""Praat's TextGrids. Tiers are `words` and `phones`, or `SPEAKER - words` and `SPEAKER - phones` as MFA has it."""
+"""Praat's TextGrids."""
 
 import re
 from collections import Counter
@@ -11,20 +11,15 @@ import numpy as np
 from xlingual.alignment import Alignment, Tier
 from xlingual.errors import FormatError, XlingualError, some
 from xlingual.formats.annotations.ctm import MAX_SECONDS
+from xlingual.formats.annotations.tiers import LEVELS, Named, kind_and_speaker, tier_name
 from xlingual.formats.files.ids import id_of_file
 from xlingual.formats.files.reading import PathLike, first_bytes, read_text, to_number
 from xlingual.formats.files.writing import new_file
 from xlingual.formats.htk.labels import with_states_read
 from xlingual.lang.phones import SILENCE, is_silence
 
-SUFFIX = ".TextGrid"
-LEVELS = ("word", "phone", "state")
 # To Praat the long form is the short one with comments: only strings, flags and free-standing numbers count.
 _ITEM = re.compile(r'(?:\s++|![^\n]*+|[^\s"<\d+.-][^\s"=]*+=?)*+(?:"([^"]*+(?:""[^"]*+)*+)"|([^\s"]++))')
-_NAMES = {"word": "words?|ort|ort-mau", "phone": "phones?|phon|phonemes?|segments?|mau", "state": "states?"}
-_LEVEL = "|".join(f"(?P<{level}>{names})" for level, names in _NAMES.items())
-_TIER_NAME = re.compile(rf"(?:(.*?)[-_:@ ]+)??(?:{_LEVEL})(?:[-_:@ ]+(.*))?", re.IGNORECASE)
-_MAX_NAME = 200
 _OVERLAP = 1e-3  # seconds that two utterances may share through rounding
 
 Row = tuple[float, float, str]
@@ -65,14 +60,14 @@ class _Items:
         return start, end
 
 
-def read_tiers(path: PathLike) -> list[tuple[str, Tier]]:
+def read_tiers(path: PathLike) -> list[Named]:
     """The interval tiers with their names, empty intervals included. Point tiers have no stretches to give."""
     if Path(path).is_file() and first_bytes(path, 12) == b"ooBinaryFile":
         raise FormatError(path, "binary TextGrids are not supported; save it from Praat as a text file")
     return parse_tiers(read_text(path), path)
 
 
-def parse_tiers(text: str, path: PathLike) -> list[tuple[str, Tier]]:
+def parse_tiers(text: str, path: PathLike) -> list[Named]:
     items, tiers = _Items(text, path), []
     if not items.string("the file type").startswith("ooTextFile") or items.string("the class") != "TextGrid":
         raise items.refuse("not a TextGrid in Praat's long or short text form")
@@ -103,7 +98,7 @@ def read_textgrid(path: PathLike, tier: str | None = None, unnamed: str = "phone
 
     `tier` names the only one to take. A lone tier whose name tells no level is of the level `unnamed`.
     """
-    stem = id_of_file(re.sub(rf"(?i)\{SUFFIX}(\.gz)?$", "", Path(path).name))
+    stem = id_of_file(re.sub(r"(?i)\.textgrid(\.gz)?$", "", Path(path).name))
     speakers = by_speaker(read_tiers(path), path, tier, unnamed)
     return {f"{stem}-{speaker}" if speaker and len(speakers) > 1 else stem: a for speaker, a in speakers.items()}
 
@@ -120,7 +115,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def by_speaker(
-    tiers: Sequence[tuple[str, Tier]], path: PathLike, chosen: str | None = None, unnamed: str = "phone"
+    tiers: Sequence[Named], path: PathLike, chosen: str | None = None, unnamed: str = "phone"
 ) -> dict[str, Alignment]:
     names = _distinct([name for name, _ in tiers])
     advice = f"choose with `convert --tier` among its interval tiers: {some(map(repr, names), 20) or 'none'}"
@@ -131,9 +126,9 @@ def by_speaker(
         raise FormatError(path, f"{count or 'no'} tiers are called {chosen!r}; {advice}")
     speakers: dict[str, dict[str, Tier]] = {}
     for name, tier in tiers:
-        if match := _TIER_NAME.fullmatch(name[:_MAX_NAME]):
-            level = next(level for level in LEVELS if match[level])
-            own = speakers.setdefault(match[1] or match[5] or "", {})
+        level, speaker = kind_and_speaker(name, LEVELS)
+        if level:
+            own = speakers.setdefault(speaker, {})
             if own.setdefault(level, tier) is not tier:
                 raise FormatError(path, f"two tiers hold the same speaker's {level}s; {advice}")
     if not speakers and len(tiers) != 1:
@@ -166,11 +161,12 @@ def write_textgrid(
     lanes = dict(_lanes(parts))
     tiers = {}
     for speaker, alignments in lanes.items():
+        prefix = speaker if len(lanes) > 1 else ""
         for level in LEVELS[: 2 + states]:
             if own := [tier for a in alignments if (tier := getattr(a, f"{level}s")) is not None]:
-                tiers[f"{speaker} - {level}s" if speaker and len(lanes) > 1 else f"{level}s"] = _rows(own)
+                tiers[tier_name(prefix, f"{level}s")] = _rows(own)
         if own := [_confidences(a.phones) for a in alignments if a.phones and a.phones.confidences is not None]:
-            tiers[f"{speaker} - confidence" if speaker and len(lanes) > 1 else "confidence"] = _rows(own)
+            tiers[tier_name(prefix, "confidence")] = _rows(own)
     end = max([duration, 0.001, *(rows[-1][1] for rows in tiers.values() if rows)])
     listed = [
         {"class": "IntervalTier", "name": name, "xmin": 0, "xmax": end, "entries": rows or [(0, end, "")]}

@@ -11,7 +11,8 @@ import numpy as np
 
 from xlingual.alignment import Tier
 from xlingual.errors import FormatError, some
-from xlingual.formats.annotations.textgrid import read_tiers
+from xlingual.formats.annotations.registry import format_of
+from xlingual.formats.annotations.tiers import Named, kind_and_speaker
 from xlingual.formats.files.reading import read_lines
 from xlingual.formats.files.tables import delimiter_of, split_cells
 from xlingual.formats.htk.labels import read_label_file
@@ -27,15 +28,6 @@ _TIME = re.compile(r"(?:^|\t)(?:\d+:)*\d+[.,]\d+(?=\t)")  # a cell of its own
 _XWAVES = re.compile(rf"{_NUMBER}\s+-?\d+\s+(.*)")
 _SUBTITLE = re.compile(r"\d\d:\d\d[.,]\d+ +--> ")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u00ad\u200e\u200f\u2060\x1a"))
-_KINDS = {
-    "utterance": r"utterances?|utts?|transcripts?|transcriptions?|sentences?|phrases?|text|tx|orthography|ipu",
-    "word": r"words?|ort|ort-mau",
-    "phone": r"phones?|phon|phonemes?|segments?|mau",
-    "other": r"states?|confidence|notes?|comments?|translations?|gloss(?:es)?|ft|ge|syllables?|tones?",
-}
-_KIND = "|".join(f"(?P<{kind}>{names})" for kind, names in _KINDS.items())
-_TIER_NAME = re.compile(rf"(?:(.*?)[-_:@ ]+)??(?:{_KIND})(?:[-_:@ ]+(.*))?", re.IGNORECASE)
-_MAX_NAME = 200
 # Seconds, for a tier of single words or phones.
 _TURN_GAP = 1.0  # without a label, at which it is divided even in silence
 _TOUCHING = 0.05  # without a label, at which it is not divided even in speech
@@ -60,10 +52,10 @@ def read_turns(
 ) -> list[Turn]:
     """With a `lexicon` words are wanted, and else phones, where a file has both. `tiers` names those of a TextGrid."""
     is_pause = lexicon.is_pause if lexicon else is_silence
-    if path.suffix.lower() == ".textgrid":
+    if (format := format_of(path)) and format.read_tiers:
         found: list[Turn] | Tier = [
             turn
-            for speaker, tier in _transcript_tiers(path, lexicon is not None, tiers)
+            for speaker, tier in _transcript_tiers(path, format.read_tiers(path), lexicon is not None, tiers)
             for turn in _turns(tier, speaker, is_pause, quiet)
         ]
     else:
@@ -169,12 +161,11 @@ def _as_one(run: Sequence[Turn], quiet: Quiet) -> Turn:
     return Turn(tuple(word for turn in run for word in turn.words), max(start, 0), end, run[0].speaker)
 
 
-def _transcript_tiers(path: Path, words: bool, chosen: Sequence[str]) -> list[tuple[str, Tier]]:
-    every = read_tiers(path)
+def _transcript_tiers(path: Path, every: Sequence[Named], words: bool, chosen: Sequence[str]) -> list[Named]:
     listed = some((repr(name) for name, _ in every), 20) or "none"
     filled = [(name, tier) for name, tier in every if any(tier.labels)]
     if chosen:
-        tiers = [(_kind_and_speaker(name)[1], tier) for name, tier in every if name in chosen]
+        tiers = [(kind_and_speaker(name)[1], tier) for name, tier in every if name in chosen]
         if not tiers:
             raise FormatError(path, f"it has no tier called {some(map(repr, chosen))}; its interval tiers: {listed}")
     elif (found := _speakers_tiers(filled, words)) is None:
@@ -186,22 +177,16 @@ def _transcript_tiers(path: Path, words: bool, chosen: Sequence[str]) -> list[tu
     return tiers
 
 
-def _name_other_speakers(path: Path, tiers: Sequence[tuple[str, Tier]], taken: Sequence[Tier]) -> None:
+def _name_other_speakers(path: Path, tiers: Sequence[Named], taken: Sequence[Tier]) -> None:
     for name, tier in tiers:
-        unread = _kind_and_speaker(name)[0] is None and not any(tier is other for other in taken)
+        unread = kind_and_speaker(name)[0] is None and not any(tier is other for other in taken)
         if unread and taken and _take_turns([*taken, tier]):
             logger.warning("%s: the tier %r is not read; if it is a speaker, name each tier with --tier", path, name)
 
 
-def _kind_and_speaker(name: str) -> tuple[str | None, str]:
-    if match := _TIER_NAME.fullmatch(name[:_MAX_NAME]):
-        return next(kind for kind in _KINDS if match[kind]), match[1] or match[len(_KINDS) + 2] or ""
-    return None, name
-
-
-def _speakers_tiers(tiers: Sequence[tuple[str, Tier]], words: bool) -> list[tuple[str, Tier]] | None:
+def _speakers_tiers(tiers: Sequence[Named], words: bool) -> list[Named] | None:
     """Each speaker's transcript; None if that is unclear."""
-    named = [(*_kind_and_speaker(name), tier) for name, tier in tiers]
+    named = [(*kind_and_speaker(name), tier) for name, tier in tiers]
     order = ("utterance", "word", "phone") if words else ("phone", "utterance", "word")
     speakers: dict[str, Tier] = {}
     for kind in reversed(order):

@@ -26,7 +26,13 @@ def write_mapping(path: PathLike, mapping: UnitMap) -> None:
 
 @rereading()
 def read_mapping(path: PathLike) -> UnitMap:
-    """Our table, of which only `target` and `source_phone` are needed; or lines of `target source [source ...]`."""
+    """Our table, of which only `target` and `source_phone` are needed; or lines of `target source [source ...]`.
+
+    >>> from pathlib import Path
+    >>> _ = Path("map.txt").write_text("ts t s\\n")
+    >>> [link.source.phone for link in read_mapping("map.txt").links]
+    ['t', 's']
+    """
     if (rows := read_table(path, ["target", "source_phone"])) is not None:
         links = _table_links(path, rows)
     else:
@@ -90,6 +96,12 @@ def write_confusion(path: PathLike, confusion: Confusion) -> None:
 
 
 def read_confusion(path: PathLike) -> Confusion:
+    """A `confusion.tsv`. Its `counts` are frames, (target units, source units).
+
+    >>> confusion = read_confusion("demo/transfer/confusion.tsv")
+    >>> confusion.counts.shape == (len(confusion.targets), len(confusion.sources))
+    True
+    """
     rows = read_table(path, [*_UNITS, "frames"])
     if not rows:
         raise FormatError(path, f"expected a confusion table with the columns {', '.join(_UNITS)} and frames", 1)

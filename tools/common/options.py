@@ -10,6 +10,7 @@ import click
 from xlingual.corpus import Corpus
 from xlingual.formats import models
 from xlingual.formats.annotations import alignments
+from xlingual.formats.annotations.registry import FORMATS
 from xlingual.formats.corpus import read_corpus
 from xlingual.formats.features import FeatureOutput
 from xlingual.formats.lexicon import read_lexicon
@@ -177,7 +178,7 @@ alignments_out = group(
     "out",
     _alignment_output,
     click.option("--out", required=True, metavar="PATH", help="A .ctm, an .mlf, a folder of TextGrids, ark:FILE or -."),
-    click.option("--format", type=click.Choice(alignments.FORMATS), help="[default: by the name]"),
+    click.option("--format", type=click.Choice(list(FORMATS)), help="[default: by the name]"),
     click.option("--level", type=click.Choice(["phone", "word", "state"]), default="phone", show_default=True),
     recording_times,
 )
