@@ -24,6 +24,7 @@ from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
 
 CONTEXT_FOLDER = "triphones"
+ENCODER_FOLDER = "encoder"
 FORMATS = ("htk", "kaldi", "mfa")
 
 logger = logging.getLogger("xlingual")
@@ -41,14 +42,14 @@ def read_model(
     """A folder of HTK's or Kaldi's, a zip of MFA's, an MMF, or several MMFs in the order of HTK's -H options.
 
     `config` and `sample_rate` supply or replace what the model's own files say of its features. A folder of
-    ours gives its context-dependent model where it has one, unless `context` is false.
+    ours gives its best model, which has an encoder or contexts if any does, or with `context` false that at its top.
     """
     paths = [note_input(part) for part in _listed(path)]
     for part in paths:
         if not part.exists():
             raise FormatError(part, "no such file or folder")
-    if context and has_context_folder(paths[0]):
-        paths = [paths[0] / CONTEXT_FOLDER]
+    if context and not paths[1:]:
+        paths = [model_folders(paths[0])[-1]]
     if mfa.is_mfa(paths[0]) or is_experiment(paths[0]):
         if hmm_list or transform or paths[1:]:
             raise XlingualError(f"{paths[0]} is a Kaldi system, which takes no HMM list, transform or second file")
@@ -61,9 +62,15 @@ def read_model(
     return replace(model, front_end=model.front_end.at_rate(sample_rate)) if sample_rate else model
 
 
+def model_folders(path: PathLike) -> list[Path]:
+    """The path itself, and then the ever better models that a folder of ours holds in subfolders."""
+    top = Path(path)
+    inner = top / CONTEXT_FOLDER, top / ENCODER_FOLDER, top / ENCODER_FOLDER / CONTEXT_FOLDER
+    return [top, *(folder for folder in inner if (folder / "hmmdefs").is_file())]
+
+
 def has_context_folder(path: PathLike) -> bool:
-    """Whether a folder of ours holds a context-dependent model beside its monophones."""
-    return (Path(path) / CONTEXT_FOLDER / "hmmdefs").is_file()
+    return Path(path, CONTEXT_FOLDER) in model_folders(path)
 
 
 def read_front_end(config: PathLike | Sequence[PathLike], sample_rate: float | None = None) -> FrontEnd:
@@ -145,27 +152,29 @@ class ModelOutput:
         self,
         model: AcousticModel,
         corpus: Corpus | None = None,
-        monophones: AcousticModel | None = None,
+        simpler: Sequence[AcousticModel] = (),
         extras: Callable[[Path], None] | None = None,
+        monophones: AcousticModel | None = None,
     ) -> None:
         """`corpus` is what the model was trained on, and `extras` adds files of its own to a folder.
 
-        HTK's tools take plain labels only with monophones. So there `monophones` are the folder's model, and
-        `model` goes in a subfolder. Kaldi and MFA get only `model`.
+        HTK's tools take plain labels only with monophones, and audio only without an encoder. So there the first of
+        the `simpler` models is the folder's own, and the others go in subfolders. Kaldi and MFA get only `model`.
         """
         self.check()
+        simpler = [monophones] if monophones else simpler
         if self.is_file and self.format == "mfa":
             mfa.write_mfa(self.path, model)
         elif self.is_file:
-            write_mmf(self.path, with_tied_list(_for_htk(monophones or model)), binary=self.binary)
+            write_mmf(self.path, with_tied_list(_for_htk([*simpler, model][0])), binary=self.binary)
         else:
             with new_folder(self.path) as folder:
-                self._fill(folder, model, corpus, None if monophones is model else monophones)
+                self._fill(folder, model, corpus, [other for other in simpler if other is not model])
                 if extras:
                     extras(folder)
 
     def _fill(
-        self, folder: Path, model: AcousticModel, corpus: Corpus | None, monophones: AcousticModel | None
+        self, folder: Path, model: AcousticModel, corpus: Corpus | None, simpler: Sequence[AcousticModel]
     ) -> None:
         if self.format == "mfa":
             mfa.write_mfa(folder / mfa.ZIP_NAME, model)
@@ -174,10 +183,13 @@ class ModelOutput:
                 check_recipe(self.lang, model.front_end)
             write_experiment(folder, model, read_lang(self.lang) if self.lang else None, corpus)
         else:
-            write_htk_folder(folder, _for_htk(monophones or model), corpus, self.binary)
-            if monophones is not None:
-                (folder / CONTEXT_FOLDER).mkdir()
-                write_htk_folder(folder / CONTEXT_FOLDER, _for_htk(model), corpus, self.binary)
+            top, *better = *simpler, model
+            write_htk_folder(folder, _for_htk(top), corpus, self.binary)
+            for other in better:
+                inner = folder / ENCODER_FOLDER if other.front_end.encoder and not top.front_end.encoder else folder
+                inner = inner / CONTEXT_FOLDER if (inner / "hmmdefs").exists() else inner
+                inner.mkdir()
+                write_htk_folder(inner, _for_htk(other), corpus, self.binary)
 
 
 def _for_htk(model: AcousticModel) -> AcousticModel:

@@ -4,12 +4,10 @@ from typing import Any
 
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
-from xlingual.model import AcousticModel
-from xlingual.model.coverage import covering
 from xlingual.tools.common import options
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import command_line, job
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, monophones_beside
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, models_beside
 from xlingual.training.baum_welch import Trained
 from xlingual.training.map import map_adapt
 
@@ -21,20 +19,19 @@ def adapt(
     lexicon: LexiconLike = None,
     *,
     out: PathLike | ModelOutput | None = None,
-    monophones: AcousticModel | None = None,
 ) -> Trained:
     """Adapt a model to another speaker, channel or domain, from some transcribed speech.
 
-    `monophones`, by default those beside the triphones of a folder, are adapted and written along with the model.
+    All the models of a folder are adapted.
     """
-    monophones = monophones or monophones_beside(model)
+    simpler = models_beside(model)
     corpus, model = as_corpus(data, lexicon), as_model(model)
     output = ModelOutput.of(out)
     prepared = for_aligning(model, corpus)
-    model, speech = prepared.model, prepared.speech(keep=True)
-    adapted = map_adapt(model, speech)
+    adapted = map_adapt(prepared.model, prepared.speech(keep=True))
     if output:
-        output.write(adapted.model, corpus, monophones and map_adapt(covering(monophones, corpus), speech).model)
+        others = map(prepared.beside, simpler)
+        output.write(adapted.model, corpus, [map_adapt(other.model, other.speech(keep=True)).model for other in others])
     return adapted
 
 

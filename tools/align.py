@@ -20,7 +20,9 @@ from xlingual.formats.files.tables import write_table
 from xlingual.formats.files.writing import new_folder
 from xlingual.lang.phones import SPOKEN_NOISE
 from xlingual.model.coverage import with_spoken_noise
-from xlingual.tools.common import options
+from xlingual.tools.common import encoders, options
+from xlingual.tools.common.builtin import PLACING_LAYER, builtin_model
+from xlingual.tools.common.encoders import PhonesLike
 from xlingual.tools.common.outcome import Outcome
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import command_line, job, logger
@@ -41,11 +43,12 @@ class Aligned(Outcome[Alignment]):
 
 @job
 def align(
-    model: ModelLike,
+    model: ModelLike | None,
     data: DataLike,
     lexicon: LexiconLike = None,
     *,
     out: PathLike | AlignmentOutput | None = None,
+    phones: PhonesLike = None,
     pauses: bool = True,
     beam: float = ALIGNMENT_BEAM,
     confidence: bool | None = None,
@@ -54,12 +57,15 @@ def align(
 ) -> Aligned:
     """Align speech with its transcripts, into words, phones and states.
 
+    Without a `model`, the built-in source makes one from the names of the phones, or from their IPA in `phones`.
     `confidence` gives one to each phone and word, by default in TextGrids. `refine` puts boundaries between frames, by
     default in the outputs that can hold such times: TextGrids and CTM. With `cut`, a long recording is aligned in
     pieces, which are joined again.
     """
-    corpus, model = as_corpus(data, lexicon), as_model(model)
+    corpus = as_corpus(data, lexicon)
+    model = None if model is None else as_model(model)
     output = AlignmentOutput.of(out)
+    model = model or builtin_model(corpus, phones, layer=PLACING_LAYER)
     kind = output.kind if output else None
     confidence = kind == "textgrid" if confidence is None else confidence
     refine = kind in ("textgrid", "ctm") if refine is None else refine
@@ -97,9 +103,10 @@ def _write(
 
 
 @command_line("align")
-@options.model
+@options.optional_model
 @options.data
 @options.alignments_out
+@encoders.phones
 @click.option("--pauses/--no-pauses", default=True, help="Allow silence that the transcripts do not mark.")
 @click.option("--beam", type=click.FloatRange(1), default=ALIGNMENT_BEAM, show_default=True, help="Widened on failure.")
 @click.option("--confidence/--no-confidence", default=None, help="Give each phone one.  [default: in TextGrids]")

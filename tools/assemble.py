@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from xlingual.errors import XlingualError
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.native.mapping import FILE_NAME, read_mapping, write_mapping
 from xlingual.mapping import UnitMap
 from xlingual.model import AcousticModel
-from xlingual.tools.common import options
+from xlingual.tools.common import builtin, options
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import SourcesLike, as_sources
 from xlingual.transfer import assembly
@@ -17,14 +18,25 @@ from xlingual.transfer import assembly
 
 @job
 def assemble(
-    mapping: PathLike | UnitMap, sources: SourcesLike, *, out: PathLike | ModelOutput | None = None
+    mapping: PathLike | UnitMap, sources: SourcesLike = (), *, out: PathLike | ModelOutput | None = None
 ) -> AcousticModel:
-    """Build each target state as the weighted mixture of the source states that the mapping gives it."""
+    """Build each target state as the weighted mixture of the source states that the mapping gives it.
+
+    Without `sources`, they are the built-in ones that the mapping names.
+    """
     links = mapping if isinstance(mapping, UnitMap) else read_mapping(mapping)
-    model = assembly.assemble(links, as_sources(sources))
+    model = assembly.assemble(links, as_sources(sources) or _built_in(links))
     if output := ModelOutput.of(out):
         output.write(model, extras=lambda folder: write_mapping(folder / FILE_NAME, links))
     return model
+
+
+def _built_in(mapping: UnitMap) -> dict[str, AcousticModel]:
+    named = {link.source.source for link in mapping.links}
+    for sources in (builtin.encoder_sources(builtin.default_encoder()), builtin.cepstral_sources()):
+        if named <= sources.keys():
+            return sources
+    raise XlingualError("the mapping does not name built-in sources; give its sources with --source")
 
 
 @command_line("assemble")

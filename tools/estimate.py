@@ -10,12 +10,11 @@ from xlingual.errors import XlingualError
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.native.statistics import Gathered, model_digest
-from xlingual.model import AcousticModel
 from xlingual.model.coverage import with_spoken_noise
 from xlingual.tools.common import options
 from xlingual.tools.common.preparing import for_listening
 from xlingual.tools.common.running import command_line, job, logger
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, monophones_beside
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, models_beside
 from xlingual.tools.sum import sum_statistics
 from xlingual.training import estimation
 from xlingual.training.baum_welch import Trained
@@ -32,14 +31,13 @@ def estimate(
     out: PathLike | ModelOutput | None = None,
     min_examples: int = 3,
     maximum_likelihood: bool = False,
-    monophones: AcousticModel | None = None,
 ) -> Trained:
     """Update `model` from the statistics of all its shards.
 
     With `data`, the folder also gets what `train` adds to it: the dictionary, or Kaldi's alignments.
-    `monophones`, by default those beside the triphones of a folder, are written along with the model as they are.
+    The statistics are those of a folder's best model, and its others are written as they are.
     """
-    monophones = monophones or monophones_beside(model)
+    simpler = models_beside(model)
     model, corpus = as_model(model), None if data is None else as_corpus(data, lexicon)
     statistics, digest, shards, skipped = sum_statistics(parts)
     output = ModelOutput.of(out)
@@ -54,9 +52,9 @@ def estimate(
     priors = estimation.MAXIMUM_LIKELIHOOD if maximum_likelihood else estimation.CAUTIOUS
     model = estimation.estimate(model, statistics, priors, min_examples)
     if output:
-        if monophones:
-            logger.warning("the statistics are those of the triphones, so the monophones beside them stay as they were")
-        output.write(model, corpus, monophones)
+        if simpler:
+            logger.warning("the statistics are those of the folder's best model, so its others stay as they were")
+        output.write(model, corpus, simpler)
     return Trained.of(model, statistics, [statistics.log_likelihood_per_frame], skipped)
 
 

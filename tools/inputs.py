@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xlingual.alignment import Alignment
 from xlingual.corpus import Corpus
@@ -17,8 +17,8 @@ from xlingual.formats.corpus import read_corpus
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.formats.models import has_context_folder, read_model
-from xlingual.frontend import FrontEnd, standard_front_end
+from xlingual.formats.models import ENCODER_FOLDER, model_folders, read_model
+from xlingual.frontend import Encoder, FrontEnd, standard_front_end
 from xlingual.lang.lexicon import Lexicon
 from xlingual.model import AcousticModel
 
@@ -41,7 +41,7 @@ ModelLike = PathLike | ModelFiles | AcousticModel
 DataLike = PathLike | Corpus
 LexiconLike = PathLike | Lexicon | None
 AlignmentsLike = PathLike | Mapping[str, Alignment]
-SourcesLike = Sequence[PathLike] | Mapping[str, PathLike | AcousticModel]
+SourcesLike = Sequence[PathLike] | Mapping[str, ModelLike]
 
 
 def as_model(model: ModelLike | FrontEnd) -> AcousticModel:
@@ -50,13 +50,13 @@ def as_model(model: ModelLike | FrontEnd) -> AcousticModel:
     return model if isinstance(model, AcousticModel) else _files(model).read()
 
 
-def monophones_beside(model: ModelLike | FrontEnd | None) -> AcousticModel | None:
-    """A folder of ours can hold monophones beside its triphones. A command that changes one must keep both."""
+def models_beside(model: ModelLike | FrontEnd | None) -> list[AcousticModel]:
+    """The simpler models that a folder of ours holds beside its best. A command that changes one must keep all."""
     if model is None or isinstance(model, AcousticModel | FrontEnd):
-        return None
+        return []
     files = _files(model)
-    is_folder = isinstance(files.paths, str | os.PathLike) and has_context_folder(files.paths)
-    return files.read(context=False) if is_folder else None
+    folders = model_folders(files.paths)[:-1] if isinstance(files.paths, str | os.PathLike) else []
+    return [files._replace(paths=folder).read(context=False) for folder in folders]
 
 
 def _files(model: PathLike | ModelFiles) -> ModelFiles:
@@ -116,16 +116,28 @@ def as_alignments(alignments: AlignmentsLike, corpus: Corpus | None = None) -> d
     return plain_phones(by_utterance(alignments, corpus) if corpus else alignments)
 
 
-def as_sources(sources: SourcesLike) -> dict[str, AcousticModel]:
+def as_sources(sources: SourcesLike, encoder: Encoder | None = None) -> dict[str, AcousticModel]:
+    """A folder of ours lends its monophones, whose states a mapping can name: with an `encoder`, those on that."""
     named = sources if isinstance(sources, Mapping) else source_names(sources)
-    if not named:
-        raise XlingualError("give at least one source")
-    return {name: s if isinstance(s, AcousticModel) else read_source(s) for name, s in named.items()}
+    return {name: _as_source(source, encoder) for name, source in named.items()}
 
 
-def read_source(path: PathLike, config: PathLike | None = None, sample_rate: float | None = None) -> AcousticModel:
-    """A folder of ours lends its monophones, whose states have names that a mapping can use."""
-    return read_model(path, config=config or (), sample_rate=sample_rate, context=False)
+def _as_source(source: ModelLike, encoder: Encoder | None) -> AcousticModel:
+    if isinstance(source, AcousticModel):
+        return source
+    files = _files(source)
+    if encoder and isinstance(files.paths, str | os.PathLike):
+        folder = Path(files.paths, ENCODER_FOLDER)
+        if folder in model_folders(files.paths):
+            model = read_model(folder, context=False)
+            if (own := model.front_end.encoder) and own.digest == encoder.digest:
+                return model
+    return files.read(context=False)
+
+
+def read_source(path: PathLike, config: PathLike | None = None, sample_rate: float | None = None) -> Any:
+    """It is read once the job knows which of the folder's models it wants."""
+    return ModelFiles(path, [config] if config else (), sample_rate)
 
 
 def source_names(paths: Sequence[PathLike]) -> dict[str, PathLike]:

@@ -13,7 +13,7 @@ from xlingual.model import AcousticModel
 from xlingual.tools.common import options
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import command_line, job
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, monophones_beside
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, models_beside
 from xlingual.training.baum_welch import occupancy_of
 from xlingual.training.reduce import reduce_model
 from xlingual.training.statistics import accumulate
@@ -28,26 +28,26 @@ def reduce(
     data: DataLike | None = None,
     lexicon: LexiconLike = None,
     out: PathLike | ModelOutput | None = None,
-    monophones: AcousticModel | None = None,
 ) -> AcousticModel:
     """Merge Gaussians down to a number, or to a fraction of those there are (by default half).
 
-    With `data`, the states that are used most keep most. `monophones`, by default those beside the triphones of a
-    folder, are held to the same budget and written along with the model.
+    With `data`, the states that are used most keep most. All the models of a folder are held to the same budget.
     """
     if gaussians and fraction:
         raise XlingualError("give --gaussians or --fraction, not both")
-    monophones = monophones or monophones_beside(model)
+    simpler = models_beside(model)
     model, corpus = as_model(model), None if data is None else as_corpus(data, lexicon)
     output = ModelOutput.of(out)
 
     def smaller(whole: AcousticModel) -> AcousticModel:
-        budget = gaussians or round((fraction or 0.5) * whole.gaussian_count)
+        budget = gaussians or max(
+            round((fraction or 0.5) * whole.gaussian_count), min(whole.state_count, whole.gaussian_count)
+        )
         return reduce_model(whole, budget, _occupancy(whole, corpus) if corpus else None)
 
     model = smaller(model)
     if output:
-        output.write(model, corpus, monophones and smaller(monophones))
+        output.write(model, corpus, list(map(smaller, simpler)))
     return model
 
 

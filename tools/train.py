@@ -1,5 +1,6 @@
 """xlingual train"""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,17 +11,18 @@ from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.config import with_stock_stages
 from xlingual.formats.models import ModelOutput, default_front_end
 from xlingual.frontend import FrontEnd
-from xlingual.model import AcousticModel
-from xlingual.model.coverage import covering
 from xlingual.recognition.identify import recorded_rate
 from xlingual.tools import mpcca_tandem
-from xlingual.tools.common import options
+from xlingual.tools.common import encoders, options
+from xlingual.tools.common.builtin import with_builtin_layers
+from xlingual.tools.common.encoders import EncoderLike, as_encoder
 from xlingual.tools.common.preparing import for_aligning, for_learning, speech_in
 from xlingual.tools.common.running import command_line, job
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model, monophones_beside
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model, models_beside
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
 from xlingual.training.baum_welch import MAX_GAUSSIANS, Trained, reestimate, train_from_flat
 from xlingual.training.estimation import CAUTIOUS, MAXIMUM_LIKELIHOOD
+from xlingual.transfer.discriminative import learn
 
 
 @job
@@ -34,18 +36,19 @@ def train(
     gaussians: int | None = None,
     min_examples: int = 3,
     extractor: ExtractorLike | None = None,
-    monophones: AcousticModel | None = None,
+    encoder: EncoderLike | None = None,
     maximum_likelihood: bool = False,
 ) -> Trained:
     """Re-estimate `model`. With only a front end, or nothing, train from a flat start.
 
-    `iterations` passes are made at each size, and `gaussians` is the size to which states grow. `monophones`, by
-    default those beside the triphones of a folder, are trained and written along with the model. Each pass has the
-    model before it as its prior; with `maximum_likelihood` it has none, and is HERest's.
+    `iterations` passes are made at each size, and `gaussians` is the size to which states grow. Each pass has the
+    model before it as its prior; with `maximum_likelihood` it has none, and is HERest's. All the models of a folder
+    are trained. With an `encoder`, a flat start goes on to a model on its frames, which can serve as a source.
     """
-    corpus, monophones = as_corpus(data, lexicon), monophones or monophones_beside(model)
+    corpus, simpler = as_corpus(data, lexicon), models_beside(model)
     model = model if model is None or isinstance(model, FrontEnd) else as_model(model)
     output = ModelOutput.of(out)
+    heard_by = as_encoder(encoder)
     if model is None or isinstance(model, FrontEnd):
         if model is not None:
             model = with_stock_stages(model)
@@ -54,22 +57,26 @@ def train(
         pieces = for_learning(corpus)
         speech = speech_in(tandem_front_end(as_front_end(model, corpus), extractor, pieces), pieces, keep=True)
         trained = train_from_flat(speech, iterations, gaussians or MAX_GAUSSIANS)
-    elif extractor is not None:
-        raise XlingualError("a model's features are fixed, so --extractor needs a flat start")
+        if heard_by:
+            learnt = learn(trained.model, speech, with_builtin_layers(heard_by), context=False)
+            simpler = [trained.model]
+            trained = replace(trained, model=learnt.model)
+    elif extractor is not None or heard_by:
+        raise XlingualError("a model's features are fixed, so --extractor and --encoder need a flat start")
     else:
         prepared = for_aligning(model, corpus)
         run = partial(
             reestimate,
-            speech=prepared.speech(keep=iterations > 1 or gaussians is not None),
             iterations=iterations,
             gaussians=gaussians,
             min_examples=min_examples,
             priors=MAXIMUM_LIKELIHOOD if maximum_likelihood else CAUTIOUS,
         )
-        trained = run(prepared.model)
-        monophones = run(covering(monophones, corpus)).model if monophones and output else None
+        trained = run(prepared.model, prepared.speech(keep=True))
+        others = (prepared.beside(other) for other in simpler if output)
+        simpler = [run(other.model, other.speech(keep=True)).model for other in others]
     if output:
-        output.write(trained.model, corpus, monophones)
+        output.write(trained.model, corpus, simpler)
     return trained
 
 
@@ -78,6 +85,7 @@ def train(
 @options.data
 @options.model_out
 @mpcca_tandem.extractor
+@encoders.encoder
 @click.option("--iterations", type=click.IntRange(1), default=2, show_default=True, help="Passes at each size.")
 @click.option("--gaussians", type=click.IntRange(1, 4096), help="Split states up to this many Gaussians.")
 @options.min_examples

@@ -1,6 +1,5 @@
 """xlingual transfer"""
 
-from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import click
 
 from xlingual.corpus import Corpus
-from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError, some
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.files.writing import write_lines
@@ -19,14 +17,13 @@ from xlingual.formats.native.mapping import read_mapping
 from xlingual.formats.report import page as report
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import Lexicon
-from xlingual.lang.phones import is_speech
 from xlingual.mapping import NORMALISATIONS, UnitMap
-from xlingual.model import AcousticModel
-from xlingual.recognition.identify import identified, recorded_rate
+from xlingual.recognition.identify import recorded_rate
 from xlingual.tools import map as map_tool
 from xlingual.tools import mpcca_tandem
-from xlingual.tools.common import options
-from xlingual.tools.common.preparing import for_learning, speech_in
+from xlingual.tools.common import encoders, options, transferring
+from xlingual.tools.common.encoders import NO_ENCODER, EncoderLike, PhonesLike, as_spellings
+from xlingual.tools.common.preparing import for_learning
 from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import (
     AlignmentsLike,
@@ -37,15 +34,11 @@ from xlingual.tools.inputs import (
     as_corpus,
     as_front_end,
     as_lexicon,
-    as_sources,
 )
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
 from xlingual.tools.report import page_of
-from xlingual.transfer import default, paper
-from xlingual.transfer.assembly import assemble
-from xlingual.transfer.features import best_front_end
+from xlingual.transfer.first_model import Guidance
 from xlingual.transfer.result import Transferred
-from xlingual.transfer.starts import phonetic_map
 from xlingual.transfer.targets import LEVELS
 
 METHODS = ("default", "paper")
@@ -53,12 +46,14 @@ METHODS = ("default", "paper")
 
 @job
 def transfer(
-    sources: SourcesLike,
+    sources: SourcesLike = (),
     data: DataLike | None = None,
     lexicon: LexiconLike = None,
     *,
     out: PathLike | ModelOutput | None = None,
     method: str = "default",
+    encoder: EncoderLike | None = None,
+    phones: PhonesLike = None,
     front_end: FrontEnd | None = None,
     extractor: ExtractorLike | None = None,
     alignment: AlignmentsLike | None = None,
@@ -71,6 +66,8 @@ def transfer(
 ) -> Transferred:
     """Make a model of the language of `data` from models of other languages.
 
+    Without `sources`, the built-in ones are used, on the frames of the default encoder unless `encoder` names another
+    or is "none". With `sources`, there is an encoder only if one is named. `phones` gives the IPA of private names.
     `mapping` and `alignment` guide the start of the default method. Without `data`, the model is assembled from
     `mapping` as it is, or from the sources' phones that are most like those of the lexicon.
     `level`, `n_best` and `normalise` belong to the method "paper".
@@ -84,62 +81,49 @@ def transfer(
         raise XlingualError("--method paper needs --data, and takes neither --mapping nor --untranscribed")
     if data is None and (front_end or extractor or alignment or untranscribed):
         raise XlingualError("--config, --extractor, --alignment and --untranscribed need --data")
-    models = as_sources(sources)
     start = mapping if mapping is None or isinstance(mapping, UnitMap) else read_mapping(mapping)
+    given = Guidance(start, None if alignment is None else as_alignments(alignment), as_spellings(phones))
     corpus = None if data is None else as_corpus(data, lexicon)
-    alignments = None if alignment is None else as_alignments(alignment)
     extra = None if untranscribed is None else as_corpus(untranscribed)
     output = ModelOutput.of(out)
+    lenders = transferring.Sources.of(sources, _encoder_for(output, encoder))
+    ModelOutput.of(output)  # the sources are now known as inputs too
 
     if corpus is None:
-        pieces, result = None, _without_speech(models, start, lexicon)
+        pieces = None
+        result = transferring.without_speech(lenders, None if lexicon is None else as_lexicon(lexicon), given)
     else:
         pieces = for_learning(corpus)
-        alignments = alignments and as_alignments(alignments, pieces)
-        models = {name: identified(model, pieces, name) for name, model in models.items()}
+        given = given._replace(alignments=given.alignments and as_alignments(given.alignments, pieces))
+        lenders = lenders.for_speech(pieces)
         asked = _asked_front_end(front_end, corpus, output)
         if extractor is not None:
-            asked = tandem_front_end(asked or _best_front_end(corpus), extractor, pieces)
+            asked = tandem_front_end(asked or transferring.cepstral_front_end(corpus), extractor, pieces)
         if method == "paper":
-            speech = Speech(pieces, as_front_end(None, corpus), keep=True)
-            result = paper.transfer(models, speech, alignments=alignments, front_end=asked, **published)  # type: ignore[arg-type]
+            result = transferring.by_paper(lenders, pieces, asked, given, published)
         else:
-            speech = speech_in(asked or _best_front_end(corpus), pieces, keep=True)
-            more = speech_in(speech.front_end, extra, keep=True) if extra else None
-            result = default.transfer(
-                models, speech, start=start, alignments=alignments, untranscribed=more, context=context
-            )
+            result = transferring.by_default(lenders, pieces, asked, given, extra, context, output)
     map_tool.tell_stand_ins(result.mapping)
     if result.doubtful:
         logger.warning("these do not fit their transcripts, and were left out: %s", some(result.doubtful, 100))
     if output:
-        output.write(result.model, corpus, result.monophones, partial(_write_findings, output.path, result, pieces))
+        output.write(result.model, corpus, result.simpler, partial(_write_findings, output.path, result, pieces))
     return result
+
+
+def _encoder_for(output: ModelOutput | None, encoder: EncoderLike | None) -> EncoderLike | None:
+    """MFA computes its own features, and a lone MMF has no room to say which encoder it needs."""
+    if output is None or not (output.is_file or output.format == "mfa"):
+        return encoder
+    if encoder not in (None, NO_ENCODER):
+        raise XlingualError(f"{output.path} cannot hold a model on an encoder; write a folder for HTK or Kaldi")
+    return NO_ENCODER
 
 
 def _asked_front_end(given: FrontEnd | None, corpus: Corpus, output: ModelOutput | None) -> FrontEnd | None:
     if given:
         return as_front_end(with_stock_stages(given), corpus)
     return default_front_end(output.format, recorded_rate(corpus), output.lang) if output else None
-
-
-def _best_front_end(corpus: Corpus) -> FrontEnd:
-    rate = recorded_rate(corpus)
-    return as_front_end(None, corpus) if rate is None else best_front_end(min(rate, 16000))
-
-
-def _without_speech(sources: Mapping[str, AcousticModel], mapping: UnitMap | None, lexicon: LexiconLike) -> Transferred:
-    if mapping is None:
-        if lexicon is None:
-            raise XlingualError("give --data; or without speech, a --mapping or a --lexicon in IPA, X-SAMPA or ARPAbet")
-        phones = sorted(filter(is_speech, as_lexicon(lexicon).phones))
-        mapping = phonetic_map(phones, sources) or UnitMap(())
-        if unread := set(phones) - {link.target.phone for link in mapping.links}:
-            raise XlingualError(
-                f"these names do not tell their sound, so give --data or --mapping: {some(sorted(unread))}"
-            )
-    model = assemble(mapping, sources)
-    return Transferred(model, model, mapping)
 
 
 def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, folder: Path) -> None:
@@ -151,6 +135,8 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
 @options.sources
 @options.data_or_lexicon
 @options.model_out
+@encoders.encoder
+@encoders.phones
 @click.option("-C", "--config", metavar="FILE", multiple=True, help="The features that the new model should have.")
 @mpcca_tandem.extractor
 @click.option("--alignment", metavar="PATH", help="An alignment of the data to start from.")
@@ -162,7 +148,7 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
 @click.option("--n-best", type=click.IntRange(1), help="For `paper`: source units for each target unit.  [default: 3]")
 @click.option("--normalise", type=click.Choice(NORMALISATIONS), help="For `paper`: as in `map`.  [default: sqrt]")
 def command(config: tuple[str, ...], **arguments: Any) -> object:
-    """Make a model of a new language from models of others."""
+    """Make a model of a new language from the built-in sources or from your models of others."""
     if isinstance(arguments["data"], Lexicon):
         arguments["lexicon"] = arguments.pop("data")
     return transfer(front_end=read_front_end(config) if config else None, **arguments)

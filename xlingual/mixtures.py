@@ -104,6 +104,14 @@ class Mixtures:
         gaussians = Gaussians.untied(means, covariances)
         return cls(gaussians, offsets_of(np.bincount(states)), np.arange(len(states)), shares, floor)
 
+    @classmethod
+    def spherical(cls, means: Floats, variance: float) -> "Mixtures":
+        """One Gaussian for each state. All share one variance in every dimension, which is also their floor."""
+        each = np.arange(len(means))
+        variances = np.full((1, means.shape[1]), variance)
+        gaussians = Gaussians(means, variances, each, np.zeros_like(each))
+        return cls(gaussians, np.arange(len(means) + 1), each, np.ones(len(means)), variances[0])
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 

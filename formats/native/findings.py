@@ -13,6 +13,7 @@ from xlingual.transfer.result import Choice, Contribution, Transferred
 
 DOUBTED = "it does not fit its transcript"
 _CONFUSION, _SOURCES, _STAGES, _LEFT_OUT = "confusion.tsv", "sources.tsv", "stages.tsv", "left-out.tsv"
+_HELD_OUT, _ACCURACY = "held-out.tsv", "recognition_accuracy"
 _REASONS = ("utterance", "reason")
 
 
@@ -30,6 +31,8 @@ def write_findings(folder: Path, result: Transferred) -> None:
     if result.choices:
         stages = ((c.stage, round(c.gain, 4), round(c.error, 4), round(c.accuracy, 1), c.kept) for c in result.choices)
         write_table(folder / _STAGES, "stages", Choice._fields, stages)
+    if result.recognition_accuracy is not None:
+        write_table(folder / _HELD_OUT, "held-out", [_ACCURACY], [[round(result.recognition_accuracy, 1)]])
     if reasons := left_out(result):
         write_table(folder / _LEFT_OUT, "utterances", _REASONS, reasons.items())
 
@@ -39,6 +42,7 @@ def read_findings(folder: Path, model: AcousticModel) -> Transferred:
     if not (folder / FILE_NAME).is_file():
         raise FormatError(folder, f"it has no {FILE_NAME}; give a folder that `xlingual transfer` wrote")
     sources, stages = folder / _SOURCES, folder / _STAGES
+    held_out = folder / _HELD_OUT
     ranking = [
         Contribution(row[1]["source"], _number(sources, row, "share"), _number(sources, row, "loss"))
         for row in _rows(sources, Contribution._fields)
@@ -63,6 +67,7 @@ def read_findings(folder: Path, model: AcousticModel) -> Transferred:
         choices,
         [key for key, reason in reasons.items() if reason == DOUBTED],
         {key: reason for key, reason in reasons.items() if reason != DOUBTED},
+        recognition_accuracy=next((_number(held_out, row, _ACCURACY) for row in _rows(held_out, [_ACCURACY])), None),
     )
 
 

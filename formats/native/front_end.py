@@ -2,6 +2,7 @@
 
 import json
 import math
+from base64 import b64decode, b64encode
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -28,6 +29,7 @@ from xlingual.frontend import (
 FILE_NAME = "frontend.json"
 VERSION = 2  # 1 lacks audio_channel, scale and sample_period, whose defaults it means
 MAX_WIDTH = 32767
+_LEGIBLE = 20_000  # numbers in a matrix; more are packed in base64, which is quick to read
 _PLAIN = {"normalise": Normalise, "deltas": Deltas, "drop": Drop, "splice": Splice, "rectify": Rectify}
 
 
@@ -48,6 +50,9 @@ def describe(front_end: FrontEnd, folder: Path | None = None) -> str:
 
 
 def _describe_stage(stage: Stage, index: int, folder: Path | None) -> dict[str, Any]:
+    if isinstance(stage, Transform) and stage.matrix.size > _LEGIBLE:
+        packed = b64encode(stage.matrix.astype("<f4").tobytes()).decode()
+        return {"stage": "transform", "shape": stage.matrix.shape, "float32": packed}
     if isinstance(stage, Transform):
         return {"stage": "transform", "rows": [" ".join(map(repr, row)) for row in stage.matrix.tolist()]}
     if isinstance(stage, Extract):
@@ -80,6 +85,10 @@ def parse(text: str, path: PathLike) -> FrontEnd:
 
 
 def _parse_stage(path: Path, /, stage: str, **options: Any) -> Stage:
+    if stage == "transform" and "float32" in options:
+        rows, columns = options["shape"]
+        numbers = np.frombuffer(b64decode(options["float32"], validate=True), "<f4").reshape(rows, columns)
+        return Transform(np.asarray_chkfinite(numbers, np.float32))
     if stage == "transform":
         return Transform(np.asarray_chkfinite(np.array([row.split() for row in options["rows"]], float, ndmin=2)))
     if stage == "extract":

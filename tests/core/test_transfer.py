@@ -29,7 +29,8 @@ from xlingual.training.mllt import decorrelating, mapped_variances
 from xlingual.training.reduce import reduced
 from xlingual.training.tying import tie_contexts
 from xlingual.transfer import default
-from xlingual.transfer.feature_mapping import carried
+from xlingual.transfer.feature_mapping import carried, regression
+from xlingual.transfer.first_model import Guidance
 from xlingual.transfer.starts import phonetic_map
 
 SIZE = 8
@@ -109,7 +110,9 @@ def test_a_map_gives_an_unheard_phone_its_model(sources):
     corpus = draw(12, 1)[0]
     lexicon = Lexicon({phone: (Pronunciation((phone,)),) for phone in [*SPOKEN, "new"]})
     start = UnitMap((Link(Unit("new"), Unit("t03", 0, "far"), 1.0),))
-    result = default.transfer(sources, Speech(Corpus(corpus.utterances, lexicon), FRONT_END, keep=True), start=start)
+    result = default.transfer(
+        sources, Speech(Corpus(corpus.utterances, lexicon), FRONT_END, keep=True), Guidance(start)
+    )
     assert result.mapping.stand_ins().keys() == {Unit("new", state) for state in (1, 2, 3)}
     assert result.mapping.by_target()[Unit("new", 2)][0].source == Unit("t03", 2, "far")
 
@@ -117,14 +120,14 @@ def test_a_map_gives_an_unheard_phone_its_model(sources):
 def test_a_map_with_a_phone_of_no_source_is_refused(sources):
     start = UnitMap((Link(Unit("t00"), Unit("zz"), 1.0),))
     with pytest.raises(XlingualError, match="no source has: zz"):
-        default.transfer(sources, Speech(draw(3, 1)[0], FRONT_END), start=start)
+        default.transfer(sources, Speech(draw(3, 1)[0], FRONT_END), Guidance(start))
 
 
 def test_one_utterance_is_enough_to_start_from_its_alignment(sources):
     corpus = draw(1, 1)[0]
     speech = Speech(corpus, FRONT_END, keep=True)
     alignments = {u.id: found for u, found in speech.map(Aligner(model_of(MEANS, PHONES)))}
-    assert accuracy(default.transfer(sources, speech, alignments=alignments).model) > 80
+    assert accuracy(default.transfer(sources, speech, Guidance(alignments=alignments)).model) > 80
 
 
 def test_untranscribed_speech_of_another_language_is_not_kept(sources):
@@ -144,7 +147,7 @@ def test_carrying_recovers_a_linear_map():
     matrix = np.random.default_rng(3).standard_normal((5, SIZE))
     corpus = draw(5, 1)[0]
     new = Speech(corpus, FRONT_END.then(Transform(matrix)))
-    model = carried(model_of(MEANS, PHONES), Speech(corpus, FRONT_END), new)
+    model = carried(model_of(MEANS, PHONES), regression(Speech(corpus, FRONT_END), new), new.front_end)
     np.testing.assert_allclose(model.mixtures.moments()[0], MEANS @ matrix.T, atol=1e-3)
 
 

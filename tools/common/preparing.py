@@ -26,6 +26,11 @@ class Transcribed(NamedTuple):
         """What can be trained on: no speech that the transcripts leave out."""
         return Speech(self.segmented.spoken, self.model.front_end, keep=keep)
 
+    def beside(self, other: AcousticModel) -> "Transcribed":
+        """Another model of the same folder, for the same pieces."""
+        pieces = self.segmented.pieces
+        return Transcribed(for_listening(covering(other, self.segmented.spoken), pieces), self.segmented)
+
 
 def for_listening(model: AcousticModel, corpus: Corpus, name: str = "the model") -> AcousticModel:
     """The model with a front end that can be computed from this corpus. No transcripts are needed."""

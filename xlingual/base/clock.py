@@ -26,7 +26,12 @@ class Clock:
         return np.maximum(np.ceil((seconds - self.offset) / self.shift - 0.5 - 1e-6), 0).astype(np.int64)
 
 
+def nearest_frames(length: int, clock: Clock, new_clock: Clock, count: int) -> Ints:
+    """Which of `length` frames is nearest in time to each of `count` frames of another clock."""
+    centres = (np.arange(count) + 0.5) * new_clock.shift + new_clock.offset
+    return np.clip((centres - clock.offset) // clock.shift, 0, length - 1).astype(np.int64)
+
+
 def retimed(frames: Frames, clock: Clock, new_clock: Clock, count: int) -> Frames:
     """The frame nearest in time to each of `count` frames of another clock."""
-    centres = (np.arange(count) + 0.5) * new_clock.shift + new_clock.offset
-    return frames[np.clip((centres - clock.offset) // clock.shift, 0, len(frames) - 1).astype(np.int64)]
+    return frames[nearest_frames(len(frames), clock, new_clock, count)]

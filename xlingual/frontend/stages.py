@@ -1,11 +1,12 @@
 """The steps between static features and what a model receives. Each maps frames to as many frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from xlingual.base.arrays import Floats, Frames
+from xlingual.base.arrays import Floats, Floats32, Frames
 from xlingual.errors import XlingualError
 from xlingual.plugins import FeatureExtractor
 
@@ -109,7 +110,11 @@ class Transform:
         return isinstance(other, Transform) and hash(self) == hash(other)
 
     def __hash__(self) -> int:
-        return hash((self.matrix.shape, self.matrix.astype(np.float32).tobytes()))
+        return hash((self.matrix.shape, self._single.tobytes()))
+
+    @cached_property
+    def _single(self) -> Floats32:
+        return np.ascontiguousarray(self.matrix, np.float32)
 
     def width(self, width: int) -> int:
         return len(self.matrix)
@@ -124,7 +129,7 @@ class Transform:
         return Transform(product)
 
     def __call__(self, frames: Frames) -> Frames:
-        matrix, inputs = self.matrix.astype(np.float32), frames.shape[1]
+        matrix, inputs = self._single, frames.shape[1]
         product = frames @ matrix[:, :inputs].T
         return product + matrix[:, inputs] if matrix.shape[1] > inputs else product
 

@@ -224,3 +224,10 @@ def monophones(
     pause[0, 1:] = 0.3, 0.7
     hmms[SHORT_PAUSE] = Hmm(hmms[SILENCE].states[1:2], len(transitions))
     return AcousticModel(front_end, (mixtures,), (*transitions, pause), hmms)
+
+
+def single_gaussians(
+    front_end: FrontEnd, phones: Sequence[str], means: Floats, variance: float, stay: Floats | None = None
+) -> AcousticModel:
+    """Monophones with one Gaussian a state, (states, dimension) `means`, and one variance that is also the floor."""
+    return monophones(front_end, phones, Mixtures.spherical(means, variance), stay)

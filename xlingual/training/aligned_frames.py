@@ -1,12 +1,13 @@
 """Frames with the state and context that an alignment gave each, so that models can be fitted without a search."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from xlingual.alignment import Alignment
 from xlingual.base.arrays import Bools, Floats, Floats32, Frames, Ints32
+from xlingual.base.clock import Clock, nearest_frames
 from xlingual.base.workers import parallel_map
 from xlingual.lang.phones import SHORT_PAUSE, SILENCE
 from xlingual.mixtures import Mixtures
@@ -61,6 +62,18 @@ class Labelled:
 
     def __getitem__(self, rows: slice | Bools) -> "Labelled":
         return Labelled(**{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+
+    def said(self, phones: Sequence[str]) -> list[str]:
+        """The phones in turn, pauses included."""
+        return [phones[state // STATES_PER_PHONE] for state in self.states[self.onsets].tolist()]
+
+    def retimed(self, frames: Frames, clock: Clock, new_clock: Clock) -> "Labelled":
+        """The same labels for other frames of the same speech."""
+        if clock == new_clock and len(frames) == len(self):
+            return replace(self, frames=frames)
+        rows = nearest_frames(len(self), clock, new_clock, len(frames))
+        onsets = np.diff(np.cumsum(self.onsets)[rows], prepend=0) > 0
+        return Labelled(frames, self.states[rows], self.lefts[rows], self.rights[rows], self.weights[rows], onsets)
 
     def moments(self, mixtures: Mixtures, states: Ints32) -> Moments:
         """Statistics for mixtures in which frame t belongs to `states[t]`."""

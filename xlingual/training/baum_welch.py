@@ -119,13 +119,15 @@ def flat_model(speech: Speech, phones: Sequence[str]) -> AcousticModel:
 def _loudness(front_end: FrontEnd, frames: Frames) -> Floats32 | None:
     """The column of c0 or energy, if the stages leave it standing."""
     cepstra = front_end.cepstra
+    if not (cepstra.c0 or cepstra.energy):
+        return None
     column = 0 if cepstra.zeroth_first else cepstra.dimension - 1
     lost = any(
         isinstance(stage, Drop | Splice)
         or (isinstance(stage, Transform) and stage.matrix[:, column].argmax() != column)
         for stage in front_end.stages
     )
-    return frames[:, column] if (cepstra.c0 or cepstra.energy) and not lost else None
+    return None if lost else frames[:, column]
 
 
 def shrunk(stream: Mixtures, moments: Moments, priors: Priors = _SHRINKAGE) -> Mixtures:

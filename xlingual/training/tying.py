@@ -7,17 +7,24 @@ tree then splits on those smooth estimates, so it needs no questions, and places
 
 import heapq
 import itertools
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from xlingual.base.arrays import Floats, Ints, Ints32, sum_rows, tally
+from xlingual.errors import some
 from xlingual.lang.phones import SHORT_PAUSE, SILENCE, is_speech
+from xlingual.mixtures import Mixtures
+from xlingual.model import AcousticModel
 from xlingual.model.hmm import STATES_PER_PHONE
 from xlingual.model.tree import Node, Question, Tree
 from xlingual.training.aligned_frames import Labelled
 
+logger = logging.getLogger("xlingual")
+
+_MAX_PHONES = 100  # HTK needs every triphone listed, which is then a million names
 _OWN_EXAMPLES = 6.0  # what a state's shared estimate is worth against its own examples of a neighbour
 _SHARED_EXAMPLES = 10.0
 _UNHEARD_FRAMES = 30.0  # spread over the contexts of each state by how common they are
@@ -34,6 +41,20 @@ class Tying:
 
     def of(self, labelled: Labelled) -> Ints32:
         return self.leaves[labelled.states, labelled.lefts, labelled.rights]
+
+    def applied(self, monophones: AcousticModel, mixtures: Mixtures) -> AcousticModel:
+        """The model in context, with `mixtures` for its tied states."""
+        hmms = {name: hmm._replace(states=self.tree.states(None, name, None)) for name, hmm in monophones.hmms.items()}
+        return replace(monophones, streams=(mixtures,), hmms=hmms, tree=self.tree)
+
+
+def can_be_listed(phones: Sequence[str]) -> bool:
+    """Whether the triphones can have names of the form `l-p+r`."""
+    if len(phones) > _MAX_PHONES:
+        logger.info("with more than %d phones, only monophones are made", _MAX_PHONES)
+    elif marked := [phone for phone in phones if "-" in phone or "+" in phone]:
+        logger.info("only monophones are made, since - and + in %s would read as contexts", some(marked))
+    return len(phones) <= _MAX_PHONES and not marked
 
 
 def _similarity(rows: Floats) -> Floats:

@@ -5,12 +5,14 @@ takes Gaussians to Gaussians; what the old features cannot predict becomes varia
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from xlingual.base.arrays import Floats
 from xlingual.base.clock import Clock, retimed
 from xlingual.corpus.speech import Speech
+from xlingual.frontend import FrontEnd
 from xlingual.mixtures import Gaussians, Mixtures
 from xlingual.model import AcousticModel
 from xlingual.training.mllt import mapped_variances
@@ -18,30 +20,50 @@ from xlingual.training.mllt import mapped_variances
 SECONDS = 120  # of speech are plenty for the regression
 
 
-def carried(model: AcousticModel, old: Speech, new: Speech, *, recentre: bool = False) -> AcousticModel:
-    """`old` and `new` are the same utterances in the model's features and in the wanted ones.
+class Regression(NamedTuple):
+    """new = (old - old_mean) @ matrix.T + new_mean, but for variances that are `unexplained`."""
 
-    With `recentre`, the model is first moved to the mean of this speech, which removes most of a channel.
-    """
+    matrix: Floats
+    old_mean: Floats
+    new_mean: Floats
+    old_covariance: Floats
+    new_variances: Floats
+    unexplained: Floats
+
+    def __call__(self, old: Floats) -> Floats:
+        return (old - self.old_mean) @ self.matrix.T + self.new_mean
+
+
+def regression(old: Speech, new: Speech) -> Regression:
+    """`new` must hold the utterances of `old`, in other features."""
     clocks = old.front_end.clock, new.front_end.clock
     pairs = old.map(lambda utterance, frames: (frames, new.frames(utterance)))
     both = np.vstack([np.hstack([retimed(x, *clocks, len(y)), y]) for _, (x, y) in pairs])
-    size = model.dimension
+    size = old.front_end.dimension
     centre, covariance = both.mean(axis=0, dtype=np.float64), np.cov(both.T)
     own = covariance[:size, :size]
     matrix = np.linalg.solve(own + 1e-6 * np.diag(own.diagonal() + 1e-6), covariance[:size, size:]).T
     unexplained = np.maximum((covariance[size:, size:] - matrix @ covariance[:size, size:]).diagonal(), 0)
+    return Regression(matrix, centre[:size], centre[size:], own, covariance.diagonal()[size:], unexplained)
 
+
+def carried(model: AcousticModel, mapping: Regression, front_end: FrontEnd, *, recentre: bool = False) -> AcousticModel:
+    """The model in the features of `front_end`, to which `mapping` leads from its own.
+
+    With `recentre`, the model is first moved to the mean of the speech, which removes most of a channel.
+    """
     stream = _one_stream(model)
     pool = stream.gaussians
-    origin = stream.moments()[0].mean(axis=0) if recentre else centre[:size]
-    means = (pool.means - origin) @ matrix.T + centre[size:]
-    floor = 0.01 * np.maximum(covariance.diagonal()[size:], 1e-6)
-    spread = np.sqrt(np.maximum(own.diagonal(), 1e-12))
-    variances = np.maximum(mapped_variances(pool, matrix, own / np.outer(spread, spread)) + unexplained, floor)
-    gaussians = Gaussians(means, variances, pool.mean_rows, pool.covariance_rows)
+    if recentre:
+        mapping = mapping._replace(old_mean=stream.moments()[0].mean(axis=0))
+    floor = 0.01 * np.maximum(mapping.new_variances, 1e-6)
+    spread = np.sqrt(np.maximum(mapping.old_covariance.diagonal(), 1e-12))
+    correlations = mapping.old_covariance / np.outer(spread, spread)
+    variances = np.maximum(mapped_variances(pool, mapping.matrix, correlations) + mapping.unexplained, floor)
+    gaussians = Gaussians(mapping(pool.means), variances, pool.mean_rows, pool.covariance_rows)
     stream = replace(stream, gaussians=gaussians, variance_floor=floor)
-    return replace(model, front_end=new.front_end, streams=(stream,), transitions=_at_rate(model, *clocks))
+    transitions = _at_rate(model, model.front_end.clock, front_end.clock)
+    return replace(model, front_end=front_end, streams=(stream,), transitions=transitions)
 
 
 def _one_stream(model: AcousticModel) -> Mixtures:

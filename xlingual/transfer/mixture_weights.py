@@ -3,7 +3,7 @@
 These are the published method's confusion counts made soft. The same passes adapt each source to the target's channel.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -25,7 +25,7 @@ from xlingual.transfer.pool import Pool
 
 SECONDS = 180  # of speech. The weights are fitted again later, on more.
 PRIOR_FRAMES = 5.0  # what the start is worth to each state
-_SCALES = np.geomspace(0.1, 0.5, 14)
+_SCALES = tuple(np.geomspace(0.1, 0.5, 14).tolist())
 _TIED_PASSES = 5  # from a blind start, a phone's states share their counts until the phones have found their places
 _UNADAPTED_PASSES = 2
 _GUIDED_PASSES = 4
@@ -82,13 +82,20 @@ def with_start(overlaps: Floats, start: Floats) -> Floats:
 
 
 def borrow(
-    pool: Pool, start: Floats, aligner: Aligner, speech: Speech, *, blind: bool, guide: Mapping[str, Ints] | None = None
+    pool: Pool,
+    start: Floats,
+    aligner: Aligner,
+    speech: Speech,
+    *,
+    blind: bool,
+    guide: Mapping[str, Ints] | None = None,
+    scales: Sequence[float] = _SCALES,
 ) -> Borrowed:
     """`aligner` supplies the graphs. `guide` has the state of each frame, or -1, and rules the first passes."""
     borrowed = Borrowed(pool, start, start)
-    for index, scale in enumerate(_SCALES):
-        label = f"borrowing {index + 1}/{len(_SCALES)}"
-        counts = _count(borrowed, aligner, speech, float(scale), guide if index < _GUIDED_PASSES else None, label)
+    for index, scale in enumerate(scales):
+        label = f"borrowing {index + 1}/{len(scales)}"
+        counts = _count(borrowed, aligner, speech, scale, guide if index < _GUIDED_PASSES else None, label)
         overlaps = counts.overlaps
         if blind and not guide and index < _TIED_PASSES:
             overlaps = (

@@ -21,7 +21,7 @@ from xlingual.model.hmm import Hmm, left_to_right
 from xlingual.recognition import Decoder, Weighting
 from xlingual.training.baum_welch import target_phones, train_from_flat
 from xlingual.transfer.assembly import assemble, source_units, staying
-from xlingual.transfer.feature_mapping import SECONDS, carried
+from xlingual.transfer.feature_mapping import SECONDS, carried, regression
 from xlingual.transfer.findings import shares_of
 from xlingual.transfer.pool import is_lendable
 from xlingual.transfer.result import Transferred
@@ -58,14 +58,18 @@ def confuse_source(
     name: str, source: AcousticModel, speech: Speech, alignments: Mapping[str, Alignment], level: str
 ) -> Confusion:
     clock = source.front_end.clock
-    aligned = [utterance for utterance in speech.corpus.utterances if utterance.id in alignments]
-    if not aligned:
+    shared = [utterance for utterance in speech.corpus.utterances if utterance.id in alignments]
+    if not shared:
         sides = (
             f"the alignment has {some(alignments, 3)}; the data has {some((u.id for u in speech.corpus.utterances), 3)}"
         )
         raise XlingualError(f"the alignment and the data share no utterance: {sides}")
-    targets = {utterance.id: target_tier(alignments[utterance.id], level, clock) for utterance in aligned}
-    return confuse(targets, recognise_source(name, source, speech.subset(aligned), level), clock, name)
+    targets = {utterance.id: target_tier(alignments[utterance.id], level, clock) for utterance in shared}
+    return confuse(targets, recognise_source(name, source, speech.subset(shared), level), clock, name)
+
+
+def aligned(model: AcousticModel, speech: Speech) -> dict[str, Alignment]:
+    return {utterance.id: found for utterance, found in speech.map(Aligner(model, speech.corpus.lexicon), "aligning")}
 
 
 def transfer(
@@ -84,8 +88,7 @@ def transfer(
     """
     corpus = speech.corpus
     if alignments is None:
-        aligner = Aligner(train_from_flat(speech).model, corpus.lexicon)
-        alignments = {utterance.id: found for utterance, found in speech.map(aligner, "aligning")}
+        alignments = aligned(train_from_flat(speech).model, speech)
     wanted = front_end or next(iter(sources.values())).front_end
     views = {own: Speech(corpus, own, keep=True) for own in {wanted, *(m.front_end for m in sources.values())}}
     confusion, together = Confusion.empty(), dict(sources)
@@ -93,7 +96,7 @@ def transfer(
         view = views[source.front_end]
         confusion += confuse_source(name, source, view, alignments, level)
         if source.front_end != wanted or len(source.streams) > 1:
-            together[name] = carried(source, view.subset(corpus.sample(SECONDS)), views[wanted])
+            together[name] = carried(source, regression(view.subset(corpus.sample(SECONDS)), views[wanted]), wanted)
     mapping = best_links(confusion, n_best, normalise, target_phones(corpus))
     model = assemble(mapping, together)
     used = sum(utterance.id in alignments and utterance.id not in corpus.skipped for utterance in corpus.utterances)

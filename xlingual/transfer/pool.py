@@ -14,7 +14,7 @@ from xlingual.mixtures import Gaussians
 from xlingual.model import AcousticModel
 from xlingual.model.hmm import STATES_PER_PHONE
 from xlingual.training.reduce import reduced
-from xlingual.transfer.feature_mapping import SECONDS, carried
+from xlingual.transfer.feature_mapping import SECONDS, carried, regression
 
 GAUSSIANS_PER_SOURCE = 400  # a larger source is merged down to this, its contexts included
 
@@ -40,12 +40,14 @@ class Pool:
 
 def make_pool(sources: Mapping[str, AcousticModel], speech: Speech) -> Pool:
     sample = speech.subset(speech.corpus.sample(SECONDS))
-    views = {
-        front_end: Speech(sample.corpus, front_end, keep=True) for front_end in {m.front_end for m in sources.values()}
-    }
+    front_ends = {source.front_end for source in sources.values()}
+    mappings = {front_end: regression(Speech(sample.corpus, front_end), sample) for front_end in front_ends}
     pools, units, shares, positions = [], [], [], []
     for name, source in sources.items():
-        keys, (stream,) = phone_states(carried(source, views[source.front_end], sample, recentre=True))
+        # Sources that were centred on this speech, in its very features, are already where they belong.
+        if source.front_end != speech.front_end or source.front_end.encoder is None:
+            source = carried(source, mappings[source.front_end], speech.front_end, recentre=True)
+        keys, (stream,) = phone_states(source)
         stream = reduced(stream.untie(), max(GAUSSIANS_PER_SOURCE, len(keys)))
         lengths = {phone: position + 1 for phone, position in keys}
         # A short pause of one state is only silence over again.

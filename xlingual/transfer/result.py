@@ -38,6 +38,8 @@ class Transferred:
     """`model` is the best one, often context-dependent; `monophones` is the same object when it is not.
 
     `doubtful` names the utterances whose transcripts did not fit and were left out of training.
+    `recognition_accuracy` is that of the monophones on held-out phones, in percent. Where `model` hears through an
+    encoder, `cepstral` is monophones that HTK can run straight from audio.
     """
 
     model: AcousticModel
@@ -49,6 +51,13 @@ class Transferred:
     doubtful: Sequence[str] = ()
     skipped: Mapping[str, str] = field(default_factory=dict)
     utterances: int = 0
+    recognition_accuracy: float | None = None
+    cepstral: AcousticModel | None = None
+
+    @property
+    def simpler(self) -> list[AcousticModel]:
+        """The models that a folder holds beside the best, the simplest first."""
+        return [model for model in (self.cepstral, self.monophones) if model and model is not self.model]
 
     @property
     def held_out_accuracy(self) -> float | None:
@@ -64,5 +73,7 @@ class Transferred:
             lines.append("sources: " + ", ".join(f"{name} {share:.0%}" for name, share, _ in self.ranking))
         if self.choices:
             kept = ", ".join(choice.stage for choice in self.choices if choice.kept)
-            lines.append(f"stages: {kept}; {self.held_out_accuracy:.1f}% of held-out phones told right in place")
+            lines.append(f"stages: {kept}")
+        if self.recognition_accuracy is not None:
+            lines.append(f"phone accuracy on held-out speech: about {self.recognition_accuracy:.0f}%")
         return "\n".join(lines)

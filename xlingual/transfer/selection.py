@@ -12,8 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from xlingual.base.arrays import Bools, Floats
+from xlingual.lang.accuracy import Errors, count_errors
+from xlingual.lang.ngram import Bigram
 from xlingual.lang.phones import is_speech
 from xlingual.model.hmm import STATES_PER_PHONE
+from xlingual.recognition import Decoder
+from xlingual.recognition.decoder import speech_phones
+from xlingual.recognition.defaults import default_weighting
 from xlingual.scorer import Scorer
 from xlingual.training.aligned_frames import Labelled
 from xlingual.transfer.result import Choice
@@ -109,10 +114,13 @@ class Option(NamedTuple):
 
 def choose(
     first: Callable[[Labelled], System], options: Iterable[Option], parts: Sequence[Labelled], phones: Sequence[str]
-) -> tuple[list[Stage], list[Choice]]:
-    """Try the options in turn, on top of those already kept. `parts` has one for each utterance."""
+) -> tuple[list[Stage], list[Choice], float | None]:
+    """Try the options in turn, on top of those already kept. `parts` has one for each utterance.
+
+    Also gives the accuracy with which the monophones recognise the held-out speech.
+    """
     if not (folds := split(parts)):
-        return [], []
+        return [], [], None
     trial = Trial(
         [first(Labelled.join([parts[i] for i in fitted])) for fitted, _ in folds],
         [Labelled.join([parts[i] for i in held]) for _, held in folds],
@@ -133,4 +141,20 @@ def choose(
             stages.append(stage)
         choices.append(choice)
         del candidate  # its copy of the frames must not outlive its trial
-    return stages, choices
+    errors = Errors()
+    for system, (fitted, held) in zip(trial.systems, folds, strict=True):
+        errors += recognition_errors(system, phones, [parts[i] for i in fitted], [parts[i] for i in held])
+    return stages, choices, errors.accuracy
+
+
+def recognition_errors(
+    system: System, phones: Sequence[str], fitted: Sequence[Labelled], held: Sequence[Labelled]
+) -> Errors:
+    """Those of the monophones on `held`, under a bigram of what they were `fitted` to."""
+    model = system.monophones
+    decoder = Decoder.with_bigram(model, Bigram.estimate(speech_phones(model), (part.said(phones) for part in fitted)))
+    errors = Errors()
+    for part in held:
+        heard = decoder.phones(decoder.evidence(system.features(part.frames)), default_weighting(model))
+        errors += count_errors(list(filter(is_speech, part.said(phones))), list(filter(is_speech, heard)))
+    return errors

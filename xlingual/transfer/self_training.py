@@ -8,7 +8,6 @@ from xlingual.base.arrays import Frames
 from xlingual.corpus import Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.lang.ngram import Bigram
-from xlingual.model.hmm import STATES_PER_PHONE
 from xlingual.recognition import Decoder
 from xlingual.recognition.decoder import speech_phones
 from xlingual.recognition.tuning import DEFAULT_WEIGHTING
@@ -17,14 +16,13 @@ from xlingual.transfer.systems import System, refitted
 
 SECONDS = 3600  # of untranscribed speech that is used
 _ROUNDS = 3
-_TRUST = 0.25  # what a recognised frame is worth beside a transcribed one
+TRUST = 0.25  # what a recognised frame is worth beside a transcribed one
 
 
 def self_trained(system: System, phones: Sequence[str], untranscribed: Speech) -> System:
     """The bigram comes from the system's own labels, so nothing held out can leak in."""
     transcribed = system.labelled
-    said = [phones[state // STATES_PER_PHONE] for state in transcribed.states[transcribed.onsets].tolist()]
-    bigram = Bigram.estimate(speech_phones(system.model), [said])
+    bigram = Bigram.estimate(speech_phones(system.model), [transcribed.said(phones)])
     for _ in range(_ROUNDS):
         recognised = _recognised(Decoder.with_bigram(system.model, bigram), phones, untranscribed)
         system = refitted(system, Labelled.join([transcribed, *recognised]))
@@ -33,6 +31,6 @@ def self_trained(system: System, phones: Sequence[str], untranscribed: Speech) -
 
 def _recognised(decoder: Decoder, phones: Sequence[str], speech: Speech) -> list[Labelled]:
     def label(_: Utterance, frames: Frames) -> Labelled:
-        return Labelled.of(frames, decoder(frames, DEFAULT_WEIGHTING), phones, np.full(len(frames), _TRUST))
+        return Labelled.of(frames, decoder(frames, DEFAULT_WEIGHTING), phones, np.full(len(frames), TRUST))
 
     return [labelled for _, labelled in speech.map(label, "self-training")]

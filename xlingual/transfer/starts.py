@@ -57,9 +57,11 @@ def mapped_start(phones: Sequence[str], pool: Pool, mapping: UnitMap) -> Floats:
     return np.where(totals > 0, (1 - _DOUBT) * weights / np.maximum(totals, 1e-30) + _DOUBT * blind, blind)
 
 
-def phonetic_map(phones: Sequence[str], sources: Mapping[str, AcousticModel]) -> UnitMap | None:
+def phonetic_map(
+    phones: Sequence[str], sources: Mapping[str, AcousticModel], spellings: Mapping[str, str] | None = None
+) -> UnitMap | None:
     """Each target phone to the source phones most like it. None where the names on either side are private."""
-    if not (targets := phonological_features(phones)):
+    if not (targets := phonological_features(phones, spellings)):
         return None
     known = {
         Unit(phone, WHOLE_PHONE, name): vector
@@ -69,8 +71,10 @@ def phonetic_map(phones: Sequence[str], sources: Mapping[str, AcousticModel]) ->
     if not known:
         return None
     units, links = list(known), []
+    # An encoder's frames are alike in all languages, so there each source has something to add.
+    count = _NEAREST * max(sum(source.front_end.encoder is not None for source in sources.values()), 1)
     for phone, row in zip(targets, distances(np.array([*targets.values()]), np.array([*known.values()])), strict=True):
-        nearest = np.argsort(row, kind="stable")[:_NEAREST]
+        nearest = np.argsort(row, kind="stable")[:count]
         weights = np.exp(-_SHARPNESS * row[nearest])
         links += [Link(Unit(phone), units[i], float(w)) for i, w in zip(nearest, weights / weights.sum(), strict=True)]
     return UnitMap(tuple(links))

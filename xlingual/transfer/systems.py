@@ -99,7 +99,6 @@ def in_context(system: System, phones: Sequence[str], size: int) -> System:
     tying = tie_contexts(labelled, phones, size)
     leaves = np.arange(len(tying.parents))
     copies = model.mixtures.blend(leaves, tying.parents, np.ones(len(leaves))).untie()
-    hmms = {name: hmm._replace(states=tying.tree.states(None, name, None)) for name, hmm in model.hmms.items()}
-    prior = replace(model, streams=(copies,), hmms=hmms, tree=tying.tree)
+    prior = tying.applied(model, copies)
     fitted = prior.with_mixtures(labelled.fit(copies, tying.of(labelled), CONTEXT_PRIORS, 2))
     return replace(system, model=fitted, prior=prior, tying=tying)
