@@ -6,8 +6,11 @@ from dataclasses import replace
 from xlingual.corpus import Corpus
 from xlingual.corpus.utterances import Signal
 from xlingual.errors import FormatError
+from xlingual.formats.annotations import sheets
+from xlingual.formats.annotations.registry import IN_FOLDERS, format_of
 from xlingual.formats.audio.recording import SUFFIXES, Recording
 from xlingual.formats.audio.survey import survey
+from xlingual.formats.files.jobs import note_corpus
 from xlingual.formats.files.reading import PathLike, note_input, rereading
 from xlingual.formats.htk.script import read_script
 from xlingual.formats.kaldi.data import is_data_folder, read_data_folder
@@ -25,9 +28,10 @@ def read_corpus(
     text: str = "text",
     tiers: Sequence[str] = (),
 ) -> Corpus:
-    """`data` is a Kaldi data folder, a folder of recordings, or an HTK script with `labels` as its MLFs.
+    """`data` is a Kaldi data folder, a folder of recordings, a spreadsheet of transcripts, or an HTK script with
+    `labels` as its MLFs.
 
-    `text` names the file of transcripts in a Kaldi folder, and `tiers` their tiers in TextGrids.
+    `text` names the file of transcripts in a Kaldi folder, and `tiers` their tiers in TextGrids and ELAN's files.
 
     >>> corpus = read_corpus("demo/russian/dev", "demo/russian/lexicon.txt")
     >>> len(corpus), corpus.utterances[0].id
@@ -38,7 +42,11 @@ def read_corpus(
         lexicon = read_lexicon(lexicon)
     if path.suffix.lower() in SUFFIXES and path.is_file():
         raise FormatError(path, "this is one recording; give the folder that holds it and its transcript")
-    if not path.is_dir():
+    if path.suffix.lower() in sheets.SUFFIXES and path.is_file():
+        utterances, missing = read_recordings(path.parent, lexicon=lexicon, sheet=path)
+    elif format_of(path) in IN_FOLDERS and path.is_file():
+        raise FormatError(path, "this is one transcript; give the folder that holds it")
+    elif not path.is_dir():
         utterances = read_script(path, labels, words=lexicon is not None)
     elif is_data_folder(path):
         utterances, missing = read_data_folder(path, text)
@@ -50,6 +58,7 @@ def read_corpus(
     corpus = Corpus(tuple(utterances), lexicon)
     for key, reason in missing.items():
         corpus.skip(key, reason)
+    note_corpus(data, corpus)
     return corpus
 
 

@@ -7,8 +7,8 @@ from itertools import dropwhile
 from pathlib import Path
 
 from xlingual.errors import FormatError
-from xlingual.formats.files.reading import PathLike, read_lines, rereading
-from xlingual.formats.files.tables import delimiter_of, read_table, split_cells
+from xlingual.formats.files.reading import PathLike, rereading
+from xlingual.formats.files.tables import delimiter_of, read_table, split_cells, table_lines
 from xlingual.formats.files.writing import write_lines
 from xlingual.formats.htk.names import quoted, split_names
 from xlingual.lang.lexicon import Lexicon, Pronunciation
@@ -46,7 +46,8 @@ def read_lexicon(path: PathLike) -> Lexicon:
     if (table := read_table(path, list(_COLUMNS), _COLUMNS)) is not None:
         rows = [(number, [_one_word(row["word"], path, number), *row["phones"].split()]) for number, row in table]
     else:
-        rows = _plain_rows(path, [(n, line) for n, line in read_lines(path) if not line.startswith((";;;", "# "))])
+        lines = enumerate((line.strip().lstrip("\ufeff") for line in table_lines(path)), 1)
+        rows = _plain_rows(path, [(n, line) for n, line in lines if line and not line.startswith((";;;", "# "))])
     if not rows:
         raise FormatError(path, "the dictionary is empty")
     # A whole number is a probability only where every line has one: otherwise it is a phone, such as X-SAMPA's 1.
@@ -126,7 +127,8 @@ def _is_header(tails: list[list[str]]) -> bool:
 
 
 def _spreadsheet_delimiter(path: PathLike, lines: list[str]) -> str | None:
-    if all("\t" in line for line in lines) and any(map(_QUOTED_CELL.search, lines)):
+    is_workbook = Path(path).suffix.lower() == ".xlsx"
+    if is_workbook or (all("\t" in line for line in lines) and any(map(_QUOTED_CELL.search, lines))):
         return "\t"
     is_csv = Path(path).suffix.lower() == ".csv"
     delimiter = delimiter_of(lines, lambda cells: is_csv or len(cells[0].split()) <= 1)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from xlingual.errors import FormatError
+from xlingual.formats.annotations import sheets
 from xlingual.formats.annotations.registry import IN_FOLDERS, format_of
 from xlingual.formats.audio.recording import SUFFIXES
 from xlingual.formats.files.reading import PathLike, first_bytes
@@ -37,6 +38,8 @@ def recognise(path: PathLike) -> str:
         return _folder(path)
     if kind := _BY_SUFFIX.get(path.suffix.lower()) or table_kind(path):
         return kind
+    if path.suffix.lower() in sheets.SUFFIXES and sheets.read_sheet(path):
+        return "corpus"
     if is_mmf(path):
         return "model"
     if path.is_file() and (header := peek_header(path)):

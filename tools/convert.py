@@ -11,6 +11,7 @@ from xlingual.base.arrays import Frames
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats import models
 from xlingual.formats.annotations import alignments
+from xlingual.formats.annotations.converting import convert_documents
 from xlingual.formats.annotations.placement import by_utterance, durations_of
 from xlingual.formats.annotations.registry import FORMATS
 from xlingual.formats.features import FeatureOutput
@@ -62,6 +63,8 @@ def convert(
         own = folder if not is_specifier(source) and is_experiment(folder) else None
         are_transition_ids = own is not None or kind == "table"
         output = alignments.AlignmentOutput(out, format, level, model or own, recording_times)
+        if not (data or segments or tier) and (written := convert_documents(source, output)):
+            return f"wrote {written} recordings"
         corpus = as_corpus(data) if data else read_placements(segments) if segments else None
         found = alignments.read_alignments(
             source,

@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
+from xlingual.corpus.splitting import Splitting, with_examples
 from xlingual.errors import FormatError
 from xlingual.formats.annotations.alignments import read_alignments
+from xlingual.formats.annotations.registry import format_of, read_document
 from xlingual.formats.audio.recording import Recording
 from xlingual.formats.corpus import read_corpus
 from xlingual.formats.files.reading import PathLike
@@ -23,18 +26,24 @@ from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.models import CONTEXT_FOLDER, has_context_folder, read_model
 from xlingual.formats.native.mapping import read_confusion, read_mapping
 from xlingual.formats.recognise import recognise
+from xlingual.lang.lexicon import Lexicon
+from xlingual.tools.common import options
 from xlingual.tools.common.running import command_line, job
 
 Facts = dict[str, Any]
 
 
 @job
-def info(path: PathLike) -> Facts:
+def info(path: PathLike, *, spell: bool = False, orthography: PathLike | None = None) -> Facts:
     """What a file or folder holds. Shared states and Gaussians count once.
+
+    With `spell` or an `orthography` it is a corpus, and the facts tell how its words are split into phones.
 
     >>> info("demo/russian/dev")["utterances"]
     8
     """
+    if lexicon := options.lexicon_of(None, spell, orthography, None):
+        return {"type": "corpus"} | _corpus(path, lexicon)
     kind = recognise(path)
     if kind not in _DESCRIBERS:
         raise FormatError(path, f"nothing to tell of a table of {kind}")
@@ -63,14 +72,24 @@ def _model(path: PathLike) -> Facts:
     return facts
 
 
-def _corpus(path: PathLike) -> Facts:
-    corpus = read_corpus(path)
-    return {
+def _corpus(path: PathLike, lexicon: Lexicon | None = None) -> Facts:
+    corpus = read_corpus(path, lexicon)
+    facts = {
         "utterances": len(corpus),
         "transcribed": sum(utterance.words is not None for utterance in corpus.utterances),
         "speakers": len({utterance.speaker for utterance in corpus.utterances} - {""}),
         "seconds": round(sum(corpus.durations().values()), 2),
-        "vocabulary": len(corpus.phone_counts()),
+    }
+    if lexicon is None:
+        return facts | {"vocabulary": len(corpus.phone_counts())}
+    splitting = Splitting.of(corpus)
+    return facts | {
+        "examples": splitting.examples(),
+        "phones": [phone for phone, _ in splitting.phones.most_common()],
+        "with_tones": sorted(+splitting.toned),
+        "left_over": with_examples(splitting.left_over),
+        "unsounded": with_examples(splitting.unsounded),
+        "unknown_words": [word for word, _ in corpus.unknown_words().most_common()],
     }
 
 
@@ -85,6 +104,17 @@ def _parameters(path: PathLike) -> Facts:
 
 
 def _alignments(path: PathLike) -> Facts:
+    format = format_of(path)
+    if not (format and format.read_document):
+        return _labels(path)
+    layers = read_document(path).layers
+    facts = {"format": format.name, "tiers": [f"{layer.name} ({len(layer.filled)})" for layer in layers]}
+    with suppress(FormatError):  # it has no tier that is clearly of phones or words
+        return facts | _labels(path)
+    return facts
+
+
+def _labels(path: PathLike) -> Facts:
     alignments = read_alignments(path).values()
     tiers = [tier for alignment in alignments if (tier := alignment.phones or alignment.words)]
     return {
@@ -181,8 +211,17 @@ _DESCRIBERS: dict[str, Callable[[PathLike], Facts]] = {
 @command_line("info")
 @click.argument("path")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def command(path: str, as_json: bool) -> None:
+@options.spell
+@options.orthography
+def command(path: str, as_json: bool, **spelling: Any) -> None:
     """Describe a model, a corpus or any other file."""
-    facts = info(path)
-    lines = (f"{key}: {' '.join(value) if isinstance(value, list) else value}" for key, value in facts.items())
+    facts = info(path, **spelling)
+    lines = (f"{key}:{_shown(value)}" for key, value in facts.items())
     click.echo(json.dumps(facts, ensure_ascii=False) if as_json else "\n".join(lines))
+
+
+def _shown(value: object) -> str:
+    """Items that hold blanks get a line each."""
+    if not isinstance(value, list):
+        return f" {value}"
+    return "".join(f"\n  {item}" for item in value) if any(" " in item for item in value) else f" {' '.join(value)}"

@@ -20,10 +20,11 @@ from xlingual.formats.annotations.registry import (
     Format,
     Request,
     format_of,
+    read_document,
     suffixes,
     without_positions,
 )
-from xlingual.formats.annotations.textgrid import read_textgrid
+from xlingual.formats.annotations.textgrid import alignments_of
 from xlingual.formats.files.reading import PathLike, note_input, read_lines, rereading
 from xlingual.formats.files.writing import check_output, file_name, new_folder
 from xlingual.formats.htk.labels import (
@@ -54,7 +55,7 @@ def read_alignments(
     words: bool = False,
     durations: Durations | None = None,
 ) -> dict[str, Alignment]:
-    """Kaldi's alignments, an MLF, a CTM, TextGrids, label files, or lines of `id label label ...`.
+    """Kaldi's alignments, an MLF, a CTM, TextGrids, ELAN's files, label files, or lines of `id label label ...`.
 
     Labels of one level are taken for phones, unless `words`. `model` gives the meaning of transition ids that do
     not lie beside their own, and `durations` checks their times. `symbols` gives the meaning of a CTM's integer
@@ -72,26 +73,27 @@ def read_alignments(
     path = note_input(path)
     if path.is_dir() and (tables := shards(path)):
         return dict(read_kaldi_alignments(tables, Path(model or path), positions, durations))
-    format, files = _files(path)
+    format, files = files_of(path)
     found: dict[str, Alignment] = {}
     for file in files:
-        own = format.read(file) if format.read else read_textgrid(file, tier, "word" if words else "phone")
+        unnamed = "word" if words else "phone"
+        own = format.read(file) if format.read else alignments_of(read_document(file), tier, unnamed)
         if format.name == "ctm":
             named = _named({key: a.tier("phone") for key, a in own.items()}, file, symbols, positions)
             own = {key: with_states_read(labels) for key, labels in named.items()}
         if not found.keys().isdisjoint(own):
             raise FormatError(file, f"another file is also called {file.stem}")
         found |= own
-    if format.read_tiers:
+    if format.read_document:
         return found if positions else {key: _with_plain_states(alignment) for key, alignment in found.items()}
     return _as_words(found, path) if words else found
 
 
-def _files(path: Path) -> tuple[Format, list[Path]]:
+def files_of(path: Path) -> tuple[Format, list[Path]]:
     """The format of a file or of a folder's files, and those files."""
     if not path.is_dir():
         format = format_of(path)
-        return format if format and format.name != "text" else FORMATS[_recognise(path)], [path]
+        return format if format and format.name not in ("text", "tsv") else FORMATS[_recognise(path)], [path]
     files = sorted(file for file in path.rglob("*") if not file.name.startswith("."))
     for format in IN_FOLDERS:
         # HVite's results win over the transcripts beside them.
@@ -144,6 +146,8 @@ def _recognise(path: Path) -> str:
     line = next((line for _, line in read_lines(path) if not line.startswith(";;")), "")
     if "ooTextFile" in line:
         return "textgrid"
+    if line.split("\t")[:2] == ["file", "speaker"]:
+        return "tsv"
     times = line.split()[2:4]
     timed = len(times) == 2 and all(time.replace(".", "", 1).isdigit() for time in times) and "." in times[1]
     return "mlf" if line == HEADER else "ctm" if timed else "text"
@@ -201,6 +205,11 @@ class AlignmentOutput:
         has_parts = FORMATS[self.kind].whole != "corpus" or self.kind == "kaldi"
         return has_parts and format_by_name(self.path) != self.kind
 
+    @property
+    def is_for_people(self) -> bool:
+        """Whether it holds fine times and confidences unless told otherwise."""
+        return FORMATS[self.kind].for_people
+
     @classmethod
     def of(cls, out: "PathLike | AlignmentOutput | None") -> "AlignmentOutput | None":
         """The output that a tool was given, already checked."""
@@ -231,8 +240,10 @@ class AlignmentOutput:
         elif len(first := list(islice(files, 2))) == 1:
             format.write(self.path, first[0][1], request)
         else:
-            kind = format.suffixes[0][1:]
-            raise XlingualError(f"a {kind} holds exactly one recording; give a folder in place of {self.path}")
+            raise self.needs_folder()
+
+    def needs_folder(self) -> XlingualError:
+        return XlingualError(f"{self.path} can hold exactly one recording; give a folder, and --format {self.kind}")
 
     def _with_level(self, alignments: Keyed) -> Iterator[tuple[str, Alignment]]:
         for key, alignment in alignments:

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ import numpy as np
 from xlingual.alignment import Alignment, Tier
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import UtteranceError, XlingualError
+from xlingual.formats.annotations.document import Voice
 from xlingual.formats.audio.recording import Recording
 from xlingual.formats.kaldi.data import SideUtterance
 from xlingual.formats.kaldi.features import StoredFeatures
@@ -23,11 +26,62 @@ _LAST_WINDOW = 0.03  # seconds at the end of an utterance that no frame stands f
 Keyed = Iterable[tuple[str, Alignment]]  # by the ids of utterances
 
 
-class Placed(NamedTuple):
-    """A recording's utterances with their speakers, at their times in it."""
+@dataclass(frozen=True)
+class Annotated(Utterance):
+    """An utterance whose `text` is kept as typed. It may be from a `voice` of a file with tiers, the `source`."""
 
-    parts: list[tuple[str, Alignment]]
+    text: str = ""
+    source: Path | None = None
+    voice: Voice | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """An utterance at its times in the recording. Alignments that come without a corpus have no `utterance`."""
+
+    alignment: Alignment
+    speaker: str = ""
+    utterance: Utterance | None = None
+
+    @cached_property
+    def start(self) -> float:
+        return self.utterance.start if self.utterance else self._labelled()[0]
+
+    @cached_property
+    def end(self) -> float:
+        seconds = _duration(self.utterance, 0) if self.utterance else 0
+        return self.start + seconds if seconds else self._labelled()[1]
+
+    def _labelled(self) -> tuple[float, float]:
+        tier = self.alignment.phones or self.alignment.words
+        if tier and not tier.timed:
+            raise XlingualError("the labels have no times, which this format needs; choose --format lab or mlf")
+        return (float(tier.starts[0]), float(tier.ends[-1])) if tier else (0.0, 0.0)
+
+    @property
+    def text(self) -> str:
+        """The transcript, or else what was recognised."""
+        if self.utterance and self.utterance.words:
+            return getattr(self.utterance, "text", "") or " ".join(self.utterance.words)
+        if self.alignment.words is not None:
+            return " ".join(self.alignment.words.labels)
+        return " ".join(label for label in self.alignment.tier("phone").labels if not is_silence(label))
+
+
+class Placed(NamedTuple):
+    """The utterances of one recording."""
+
+    parts: list[Part]
     duration: float
+
+    @property
+    def audio(self) -> Path | None:
+        audio = audio_of(self.parts[0].utterance) if self.parts[0].utterance else None
+        return Path(audio.path) if audio and not audio.command else None
+
+    @property
+    def source(self) -> Path | None:
+        return next((part.utterance.source for part in self.parts if isinstance(part.utterance, Annotated)), None)
 
 
 def by_utterance(alignments: Mapping[str, Alignment], corpus: Corpus) -> dict[str, Alignment]:
@@ -101,16 +155,16 @@ def by_recording(alignments: Keyed, corpus: Corpus | None) -> Iterator[tuple[str
     """Each recording as soon as it is whole, with its name."""
     utterances = {utterance.id: utterance for utterance in corpus.utterances} if corpus else {}
     awaited = Counter(utterance.recording or utterance.id for utterance in utterances.values())
-    parts: dict[str, list[tuple[str, Alignment]]] = {}
+    parts: dict[str, list[Part]] = {}
     lengths: dict[str, float] = {}
     for key, alignment in alignments:
         if (utterance := utterances.get(key)) is None:
-            yield key, Placed([("", alignment)], 0.0)
+            yield key, Placed([Part(alignment)], 0.0)
             continue
         name = utterance.recording or key
         if alignment.clock:
             alignment = _lasting(alignment, _duration(utterance, 0))
-        parts.setdefault(name, []).append((utterance.speaker, alignment.shifted(utterance.start)))
+        parts.setdefault(name, []).append(Part(alignment.shifted(utterance.start), utterance.speaker, utterance))
         if name not in lengths:
             lengths[name] = _recording_length(utterance)
         awaited[name] -= 1

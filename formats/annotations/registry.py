@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +11,13 @@ from xlingual.alignment import Alignment, Tier
 from xlingual.corpus import Corpus
 from xlingual.formats.annotations import textgrid
 from xlingual.formats.annotations.ctm import read_ctm, write_ctm
-from xlingual.formats.annotations.placement import Keyed, Placed, by_recording, sides_of
-from xlingual.formats.annotations.tiers import Named
+from xlingual.formats.annotations.document import Document
+from xlingual.formats.annotations.eaf import read_eaf
+from xlingual.formats.annotations.eaf_writer import write_eaf
+from xlingual.formats.annotations.layering import Style, with_alignments
+from xlingual.formats.annotations.placement import Annotated, Keyed, Part, Placed, audio_of, by_recording, sides_of
+from xlingual.formats.annotations.segment_table import read_segment_table, write_segment_table
+from xlingual.formats.annotations.subtitles import cues_of, read_subtitles, write_subtitles
 from xlingual.formats.files.ids import id_of_file
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.files.writing import write_lines
@@ -33,14 +39,18 @@ class Request(NamedTuple):
 
 
 class Format(NamedTuple):
-    """A file holds a `whole` corpus, recording or utterance, which `write` gets as Keyed, Placed or an Alignment."""
+    """A file holds a `whole` corpus, recording or utterance, which `write` gets as Keyed, Placed or an Alignment.
+
+    It is read as alignments, or with all its tiers. People read those that are `for_people`, and want confidences.
+    """
 
     name: str
     suffixes: Sequence[str]
     whole: str
     write: Callable[[PathLike, Any, Request], None]
     read: Callable[[Path], dict[str, Alignment]] | None = None
-    read_tiers: Callable[[PathLike], list[Named]] | None = None
+    read_document: Callable[[PathLike, Path | None], Document] | None = None
+    for_people: bool = False
 
 
 def without_positions(tier: Tier | None) -> Tier | None:
@@ -49,18 +59,54 @@ def without_positions(tier: Tier | None) -> Tier | None:
     return replace(tier, labels=list(map(without_position, tier.labels)))
 
 
+def _layered(recording: Placed, style: Style) -> Document:
+    source = recording.source
+    document = read_document(source, recording.audio) if source else Document([], audio=recording.audio)
+    document = replace(document, duration=max(document.duration, recording.duration))
+    return with_alignments(document, recording.parts, style)
+
+
 def _write_textgrid(path: PathLike, recording: Placed, request: Request) -> None:
-    """Transition ids can be made again only from their states, so those always get their tier."""
-    parts = recording.parts
-    if from_ids := any(alignment.from_ids for _, alignment in parts):
+    """Tiers that the user had stay, and what was recognised gets a tier of utterances.
+
+    Transition ids can be made again only from their states, so those always get their tier.
+    """
+    parts = [(part.speaker, part.alignment) for part in recording.parts]
+    if any(alignment.from_ids for _, alignment in parts):
         parts = [(speaker, replace(a, phones=without_positions(a.phones))) for speaker, a in parts]
-    textgrid.write_textgrid(path, parts, recording.duration, states=from_ids or request.level == "state")
+        textgrid.write_textgrid(path, parts, recording.duration, states=True)
+    elif recording.source or any(map(_wants_tier, recording.parts)):
+        textgrid.write_document(path, _layered(recording, Style(6, pauses=True, states=request.level == "state")))
+    else:
+        textgrid.write_textgrid(path, parts, recording.duration, states=request.level == "state")
+
+
+def _wants_tier(part: Part) -> bool:
+    """Whether its text is in no file beside the recording: it is from a spreadsheet, or was recognised just now."""
+    if part.utterance is None or audio_of(part.utterance) is None:
+        return False
+    if part.utterance.words is not None:
+        return isinstance(part.utterance, Annotated)
+    tiers = (part.alignment.phones, part.alignment.words)
+    return any(tier and (tier.scores is not None or tier.confidences is not None) for tier in tiers)
+
+
+def _write_eaf(path: PathLike, recording: Placed, request: Request) -> None:
+    write_eaf(path, _layered(recording, Style(3, pauses=False, states=request.level == "state")))
+
+
+def _write_subtitles(path: PathLike, recording: Placed, request: Request, vtt: bool) -> None:
+    write_subtitles(path, [cue for part in recording.parts for cue in cues_of(part, request.level)], vtt=vtt)
+
+
+def _write_table(path: PathLike, alignments: Keyed, request: Request, kind: str) -> None:
+    write_segment_table(path, by_recording(alignments, request.corpus), request.level, kind)
 
 
 def _write_ctm(path: PathLike, alignments: Keyed, request: Request) -> None:
     sides = None
     if request.recording_times:
-        alignments = ((name, a) for name, own in by_recording(alignments, request.corpus) for _, a in own.parts)
+        alignments = ((name, p.alignment) for name, own in by_recording(alignments, request.corpus) for p in own.parts)
         sides = sides_of(request.corpus)
     write_ctm(path, ((key, alignment.tier(request.level)) for key, alignment in alignments), sides)
 
@@ -93,7 +139,13 @@ def _write_lab(path: PathLike, alignment: Alignment, request: Request) -> None:
 _ROWS = (
     Format("ctm", [".ctm"], "corpus", _write_ctm, _read_ctm),
     Format("mlf", [".mlf"], "corpus", lambda path, keyed, how: write_mlf(path, keyed, how.level), read_mlf),
-    Format("textgrid", [".TextGrid"], "recording", _write_textgrid, read_tiers=textgrid.read_tiers),
+    Format("textgrid", [".TextGrid"], "recording", _write_textgrid, None, textgrid.read_document, True),
+    Format("eaf", [".eaf"], "recording", _write_eaf, None, read_eaf, True),
+    Format("srt", [".srt"], "recording", partial(_write_subtitles, vtt=False), None, read_subtitles),
+    Format("vtt", [".vtt"], "recording", partial(_write_subtitles, vtt=True), None, read_subtitles),
+    Format("csv", [".csv"], "corpus", partial(_write_table, kind="csv"), read_segment_table, None, True),
+    Format("tsv", [".tsv"], "corpus", partial(_write_table, kind="tsv"), read_segment_table, None, True),
+    Format("xlsx", [".xlsx"], "corpus", partial(_write_table, kind="xlsx"), read_segment_table, None, True),
     Format(
         "lab",
         [".lab", ".rec"],
@@ -112,6 +164,12 @@ _BY_SUFFIX = {suffix.lower(): row for row in _ROWS for suffix in row.suffixes}
 def format_of(path: PathLike) -> Format | None:
     """By the name alone."""
     return _BY_SUFFIX.get(Path(os.fspath(path).lower().removesuffix(".gz")).suffix)
+
+
+def read_document(path: PathLike, audio: Path | None = None) -> Document:
+    """All the tiers of a TextGrid, an ELAN file or subtitles, at their times in `audio`."""
+    format = format_of(path)
+    return (format.read_document if format and format.read_document else textgrid.read_document)(path, audio)
 
 
 def suffixes(formats: Iterable[Format]) -> str:

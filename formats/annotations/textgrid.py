@@ -1,17 +1,19 @@
 """Praat's TextGrids."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
+from xlingual.corpus.anchors import Row
 from xlingual.errors import FormatError, XlingualError, some
 from xlingual.formats.annotations.ctm import MAX_SECONDS
+from xlingual.formats.annotations.document import MARKS, Document, Layer, Marks, distinct, in_lanes
 from xlingual.formats.annotations.tiers import LEVELS, Named, kind_and_speaker, tier_name
+from xlingual.formats.annotations.voices import marked_voices
 from xlingual.formats.files.ids import id_of_file
 from xlingual.formats.files.reading import PathLike, first_bytes, read_text, to_number
 from xlingual.formats.files.writing import new_file
@@ -20,9 +22,6 @@ from xlingual.lang.phones import SILENCE, is_silence
 
 # To Praat the long form is the short one with comments: only strings, flags and free-standing numbers count.
 _ITEM = re.compile(r'(?:\s++|![^\n]*+|[^\s"<\d+.-][^\s"=]*+=?)*+(?:"([^"]*+(?:""[^"]*+)*+)"|([^\s"]++))')
-_OVERLAP = 1e-3  # seconds that two utterances may share through rounding
-
-Row = tuple[float, float, str]
 
 
 class _Items:
@@ -60,64 +59,83 @@ class _Items:
         return start, end
 
 
-def read_tiers(path: PathLike) -> list[Named]:
-    """The interval tiers with their names, empty intervals included. Point tiers have no stretches to give."""
+def read_document(path: PathLike, audio: Path | None = None) -> Document:
     if Path(path).is_file() and first_bytes(path, 12) == b"ooBinaryFile":
         raise FormatError(path, "binary TextGrids are not supported; save it from Praat as a text file")
-    return parse_tiers(read_text(path), path)
+    return replace(parse_document(read_text(path), path), source=Path(path), audio=audio)
 
 
-def parse_tiers(text: str, path: PathLike) -> list[Named]:
-    items, tiers = _Items(text, path), []
+def parse_document(text: str, path: PathLike) -> Document:
+    """Empty intervals are kept, and so are points, as rows of no length."""
+    items = _Items(text, path)
+    layers = []
+    marks = Marks()
     if not items.string("the file type").startswith("ooTextFile") or items.string("the class") != "TextGrid":
         raise items.refuse("not a TextGrid in Praat's long or short text form")
-    items.span()
+    duration = items.span()[1]
     if items.next(False, "<exists>") != "<exists>":
         raise items.refuse("expected <exists>, and then tiers")
     for _ in range(int(items.number("the number of tiers"))):
         if (kind := items.string("a tier's class")) not in ("IntervalTier", "TextTier"):
             raise items.refuse(f"expected IntervalTier or TextTier, found {kind[:40]!r}; is a size wrong?")
-        name, rows = items.string("a tier's name").strip(), []
+        name = items.string("a tier's name").strip()
         items.span()
+        rows = []
         for _ in range(int(items.number("the tier's size"))):
-            start, end = items.span() if kind == "IntervalTier" else (items.number("a time"), 0)
-            rows.append((max(start, 0), max(end, 0), " ".join(items.string("a label").split())))
-        if kind == "IntervalTier":
-            tiers.append((name, _tier(sorted(rows, key=lambda row: row[0]))))
+            start, end = items.span() if kind == "IntervalTier" else [items.number("a time")] * 2
+            rows.append(Row(max(start, 0), max(end, 0), items.string("a label")))
+        rows.sort(key=lambda row: row.start)
+        if kind == "TextTier" and name == MARKS:
+            marks = Marks.parse("".join(row.label for row in rows), path)
+        else:
+            layers.append(Layer(name, rows, "intervals" if kind == "IntervalTier" else "points", title=name))
     if _ITEM.match(text, items.at):
         raise items.refuse("more follows the last interval; is a size wrong?")
-    return tiers
+    names = distinct([layer.name for layer in layers])
+    return Document([layer._replace(name=name) for layer, name in zip(layers, names, strict=True)], marks, duration)
 
 
-def _tier(rows: Sequence[Row]) -> Tier:
-    return Tier([row[2] for row in rows], np.array([row[0] for row in rows]), np.array([row[1] for row in rows]))
+def read_tiers(path: PathLike) -> list[Named]:
+    """The interval tiers with their names."""
+    return _interval_tiers(read_document(path))
+
+
+def _interval_tiers(document: Document) -> list[Named]:
+    return [(layer.title or layer.name, layer.tier()) for layer in document.layers if layer.form != "points"]
 
 
 def read_textgrid(path: PathLike, tier: str | None = None, unnamed: str = "phone") -> dict[str, Alignment]:
-    """Under the file's stem, or `stem-SPEAKER` for each of several speakers.
+    return alignments_of(read_document(path), tier, unnamed)
 
-    `tier` names the only one to take. A lone tier whose name tells no level is of the level `unnamed`.
-    """
-    stem = id_of_file(re.sub(r"(?i)\.textgrid(\.gz)?$", "", Path(path).name))
-    speakers = by_speaker(read_tiers(path), path, tier, unnamed)
+
+def stem_of(path: Path) -> str:
+    return id_of_file(re.sub(r"(?i)\.(?:textgrid|eaf|srt|vtt)(\.gz)?$", "", path.name))
+
+
+def speakers_of(document: Document, tier: str | None = None, unnamed: str = "phone") -> dict[str, Alignment]:
+    """`tier` names the only one to take. A lone tier whose name tells no level is of the level `unnamed`."""
+    tiers = _interval_tiers(document)
+    if tier is None and (voices := marked_voices(document)):
+        tiers = []
+        for voice, speaker in zip(voices, distinct([voice.speaker for voice in voices]), strict=True):
+            states = tier_name(voice.phones.rpartition(" - ")[0], "states")
+            own = {"words": voice.words, "phones": voice.phones, "states": states}
+            layers = {level: document.by_name[name] for level, name in own.items() if name in document.by_name}
+            tiers += [(tier_name(speaker, level), layer.tier()) for level, layer in layers.items()]
+    return by_speaker(tiers, document.source or "", tier, unnamed)
+
+
+def alignments_of(document: Document, tier: str | None = None, unnamed: str = "phone") -> dict[str, Alignment]:
+    """Under the file's stem, or `stem-SPEAKER` for each of several speakers."""
+    stem = stem_of(document.source or Path())
+    speakers = speakers_of(document, tier, unnamed)
     return {f"{stem}-{speaker}" if speaker and len(speakers) > 1 else stem: a for speaker, a in speakers.items()}
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """Praat lets tiers share a name. Those are told apart as `name#1`, `name#2`."""
-    counts = Counter(names)
-    seen = Counter[str]()
-    distinct = []
-    for name in names:
-        seen[name] += 1
-        distinct.append(f"{name}#{seen[name]}" if counts[name] > 1 else name)
-    return distinct
 
 
 def by_speaker(
     tiers: Sequence[Named], path: PathLike, chosen: str | None = None, unnamed: str = "phone"
 ) -> dict[str, Alignment]:
-    names = _distinct([name for name, _ in tiers])
+    names = distinct([name for name, _ in tiers])
     advice = f"choose with `convert --tier` among its interval tiers: {some(map(repr, names), 20) or 'none'}"
     if chosen in names:
         tiers = [tiers[names.index(chosen)]]
@@ -156,47 +174,46 @@ def write_textgrid(
 
     A speaker whose utterances overlap gets further tiers, since the intervals of one cannot.
     """
+    lanes = list(in_lanes(parts, _spoken))
+    layers = []
+    for _, lane, alignments in lanes:
+        tiers = {f"{level}s": [getattr(a, f"{level}s") for a in alignments] for level in LEVELS[: 2 + states]}
+        tiers["confidence"] = [confidence_tier(alignment.phones or alignment.words) for alignment in alignments]
+        for title, own in tiers.items():
+            if any(tier is not None for tier in own):
+                rows = (Row(round(r.start, 6), round(r.end, 6), r.label) for tier in own for r in tier_rows(tier))
+                layers.append(Layer(tier_name(lane if len(lanes) > 1 else "", title), without_overlaps(rows)))
+    write_document(path, Document(layers, duration=duration))
+
+
+def write_document(path: PathLike, document: Document) -> None:
     from praatio.utilities.textgrid_io import getTextgridAsStr
 
-    lanes = dict(_lanes(parts))
-    tiers = {}
-    for speaker, alignments in lanes.items():
-        prefix = speaker if len(lanes) > 1 else ""
-        for level in LEVELS[: 2 + states]:
-            if own := [tier for a in alignments if (tier := getattr(a, f"{level}s")) is not None]:
-                tiers[tier_name(prefix, f"{level}s")] = _rows(own)
-        if own := [_confidences(a.phones) for a in alignments if a.phones and a.phones.confidences is not None]:
-            tiers[tier_name(prefix, "confidence")] = _rows(own)
-    end = max([duration, 0.001, *(rows[-1][1] for rows in tiers.values() if rows)])
-    listed = [
-        {"class": "IntervalTier", "name": name, "xmin": 0, "xmax": end, "entries": rows or [(0, end, "")]}
-        for name, rows in tiers.items()
-    ]
-    text = getTextgridAsStr(
-        {"xmin": 0, "xmax": end, "tiers": listed}, "long_textgrid", True, minimumIntervalLength=None
-    )
+    end = max([document.duration, 0.001, *(row.end for layer in document.layers for row in layer.rows)])
+    layers = list(document.layers)
+    if document.marks.voices:
+        layers.append(Layer(MARKS, [Row(end, end, document.marks.text())], "points"))
+    tiers = []
+    for layer in layers:
+        tier = {"class": "TextTier", "name": layer.title or layer.name, "xmin": 0, "xmax": end}
+        if layer.form == "points":
+            tiers.append(tier | {"entries": [(row.start, row.label) for row in layer.rows]})
+            continue
+        # ELAN lets annotations have no length, and other programs let them overlap. Praat takes neither.
+        rows = [("", row if row.end > row.start else row._replace(end=row.start + 1e-3)) for row in layer.rows]
+        lanes = [without_overlaps(lane) for _, _, lane in in_lanes(rows, lambda row: (row.start, row.end + 9e-4))]
+        tiers += [tier | {"class": "IntervalTier", "entries": lane} for lane in lanes or [[Row(0, end, "")]]]
+    end = max([end, *(tier["entries"][-1][-2] for tier in tiers if tier["entries"])])  # type: ignore[index]
+    text = getTextgridAsStr({"xmin": 0, "xmax": end, "tiers": tiers}, "long_textgrid", True, minimumIntervalLength=None)
     with new_file(path) as file:
         file.write(text.encode())
 
 
-def _confidences(phones: Tier) -> Tier:
-    spoken = phones.select(np.flatnonzero([not is_silence(label) for label in phones.labels]))
-    assert spoken.confidences is not None
-    return replace(spoken, labels=[f"{value:.2f}" for value in spoken.confidences.tolist()])
-
-
-def _lanes(parts: Sequence[tuple[str, Alignment]]) -> Iterator[tuple[str, list[Alignment]]]:
-    """Speakers keep the order in which `parts` first name them."""
-    speakers: dict[str, list[tuple[float, list[Alignment]]]] = {speaker: [] for speaker, _ in parts}
-    for (start, end), speaker, alignment in sorted(((_spoken(a), s, a) for s, a in parts), key=lambda part: part[:2]):
-        lanes = speakers.setdefault(speaker, [])
-        free = next((i for i, (busy, _) in enumerate(lanes) if busy <= start + _OVERLAP), len(lanes))
-        lanes += [(end, [])] * (free == len(lanes))
-        lanes[free][1].append(alignment)
-        lanes[free] = (end, lanes[free][1])
-    for speaker, lanes in speakers.items():
-        for index, (_, alignments) in enumerate(lanes):
-            yield f"{speaker} ({index + 1})".strip() if index else speaker, alignments
+def confidence_tier(tier: Tier | None) -> Tier | None:
+    if tier is None or tier.confidences is None:
+        return None
+    labelled = replace(tier, labels=[f"{value:.2f}" for value in tier.confidences.tolist()])
+    return labelled.select(np.flatnonzero([not is_silence(label) for label in tier.labels]))
 
 
 def _spoken(alignment: Alignment) -> tuple[float, float]:
@@ -210,16 +227,28 @@ def _spoken(alignment: Alignment) -> tuple[float, float]:
     return float(tier.starts[rows[0]]), float(tier.ends[rows[-1]])
 
 
-def _rows(tiers: Sequence[Tier]) -> list[Row]:
-    """Intervals that do not overlap. Silence gives way first."""
-    rows: list[Row] = []
-    for tier in tiers:
+def tier_rows(tier: Tier | None) -> Iterator[Row]:
+    """A state is labelled as in HTK, `a[2]` for the first."""
+    if tier is not None:
         numbers = [0] * len(tier) if tier.numbers is None else tier.numbers.tolist()
-        times = tier.starts.round(6).tolist(), tier.ends.round(6).tolist()
-        for start, end, label, number in zip(*times, tier.labels, numbers, strict=True):
-            while rows and rows[-1][1] > start and is_silence(rows[-1][2].partition("[")[0]) and not is_silence(label):
-                first, _, text = rows.pop()
-                rows += [(first, start, text)] * (first < start)
-            if end > (start := max(start, rows[-1][1] if rows else 0)):
-                rows.append((start, end, f"{label}[{number + 1}]" if number else label))
+        for start, end, label, number in zip(
+            tier.starts.tolist(), tier.ends.tolist(), tier.labels, numbers, strict=True
+        ):
+            yield Row(start, end, f"{label}[{number + 1}]" if number else label)
+
+
+def without_overlaps(given: Iterable[Row]) -> list[Row]:
+    """Silence gives way first, and then the later row."""
+
+    def is_pause(label: str) -> bool:
+        return is_silence(label.partition("[")[0] or label)
+
+    rows: list[Row] = []
+    for start, end, label in given:
+        while rows and rows[-1].end > start and is_pause(rows[-1].label) and not is_pause(label):
+            pause = rows.pop()
+            if pause.start < start:
+                rows.append(pause._replace(end=start))
+        if end > (start := max(start, rows[-1].end if rows else 0)):
+            rows.append(Row(start, end, label))
     return rows

@@ -12,8 +12,10 @@ _KINDS = {
     "word": r"words?|ort|ort-mau",
     "phone": r"phones?|phon|phonemes?|segments?|mau",
     "state": r"states?",
-    "other": r"confidence|notes?|comments?|translations?|gloss(?:es)?|ft|ge|syllables?|tones?",
+    "other": r"confidence|notes?|comments?|translations?|gloss(?:es)?|ft|ge|syllables?|tones?|ref|mb|ps|pos",
 }
+# Beside any other name, as in SayMore's `Phrase Free Translation` and FLEx's `A_phrase-gls-en`.
+_ABOUT = re.compile(r"(?:^|[-_ ])(?:translations?|gloss|gls|lit|notes?|segnum|title)(?:[-_ ]|$)", re.IGNORECASE)
 _MAX_NAME = 200
 
 
@@ -29,7 +31,14 @@ def kind_and_speaker(name: str, kinds: tuple[str, ...] = tuple(_KINDS)) -> tuple
     >>> kind_and_speaker("tx@Ana"), kind_and_speaker("Ana - words"), kind_and_speaker("Ana")
     (('utterance', 'Ana'), ('word', 'Ana'), (None, 'Ana'))
     """
-    if match := _pattern(kinds).fullmatch(name[:_MAX_NAME]):
+    pattern = _pattern(kinds)
+    # In these two forms a speaker may be called anything, even Tone.
+    for speaker, _, title in (name.rpartition(" - "), name.partition("@")[::-1]):
+        if speaker and (match := pattern.fullmatch(title[:_MAX_NAME])) and not (match["before"] or match["after"]):
+            return next(kind for kind in kinds if match[kind]), speaker
+    if _ABOUT.search(name):
+        return "other" if "other" in kinds else None, ""
+    if match := pattern.fullmatch(name[:_MAX_NAME]):
         return next(kind for kind in kinds if match[kind]), match["before"] or match["after"] or ""
     return None, name
 

@@ -1,18 +1,21 @@
-"""The transcript that lies beside a recording: plain text, a label file, or a TextGrid."""
+"""The transcript that lies beside a recording: plain text, a label file, or a file with tiers."""
 
-import logging
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from xlingual.alignment import Tier
-from xlingual.errors import FormatError, some
-from xlingual.formats.annotations.registry import format_of
-from xlingual.formats.annotations.tiers import Named, kind_and_speaker
+from xlingual.corpus.anchors import Anchor, Plan
+from xlingual.errors import FormatError
+from xlingual.formats.annotations.corrections import Corrections
+from xlingual.formats.annotations.document import Document, Voice
+from xlingual.formats.annotations.registry import format_of, read_document
+from xlingual.formats.annotations.tiers import LEVELS, kind_and_speaker
+from xlingual.formats.annotations.voices import voices_of
 from xlingual.formats.files.reading import read_lines
 from xlingual.formats.files.tables import delimiter_of, split_cells
 from xlingual.formats.htk.labels import read_label_file
@@ -20,7 +23,7 @@ from xlingual.lang.lexicon import Lexicon
 from xlingual.lang.phones import is_silence
 from xlingual.lang.spelling import WORD_BREAK, visible
 
-SUFFIXES = (".textgrid", ".txt", ".lab")  # the first that is there is taken
+SUFFIXES = (".eaf", ".textgrid", ".txt", ".lab", ".vtt", ".srt")  # the first that is there is taken
 _NUMBER = r"\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?"
 _TIMED = re.compile(rf"({_NUMBER})\s+({_NUMBER})(?:\s+(.*))?")
 _HEADER = re.compile(r"\W*(?:start|begin|tmin)\W", re.IGNORECASE)
@@ -35,7 +38,6 @@ _QUIET_MARGIN = 0.25
 _TIGHT_MARGIN = 0.02  # the part of a window that reaches past its frame
 
 Quiet = Callable[[float, float], bool]  # whether nobody speaks from one time to another
-logger = logging.getLogger("xlingual")
 
 
 class Turn(NamedTuple):
@@ -45,23 +47,55 @@ class Turn(NamedTuple):
     start: float = 0.0
     end: float | None = None
     speaker: str = ""
+    text: str = ""  # as it was typed
+    voice: Voice | None = None
+    plan: Plan = ()
 
 
 def read_turns(
-    path: Path, lexicon: Lexicon | None, tiers: Sequence[str] = (), quiet: Quiet = lambda start, end: True
+    path: Path,
+    lexicon: Lexicon | None,
+    tiers: Sequence[str] = (),
+    quiet: Quiet = lambda start, end: True,
+    audio: Path | None = None,
 ) -> list[Turn]:
-    """With a `lexicon` words are wanted, and else phones, where a file has both. `tiers` names those of a TextGrid."""
-    is_pause = lexicon.is_pause if lexicon else is_silence
-    if (format := format_of(path)) and format.read_tiers:
-        found: list[Turn] | Tier = [
-            turn
-            for speaker, tier in _transcript_tiers(path, format.read_tiers(path), lexicon is not None, tiers)
-            for turn in _turns(tier, speaker, is_pause, quiet)
-        ]
-    else:
-        found = _read_text(path, lexicon)
-    turns = _turns(found, "", is_pause, quiet) if isinstance(found, Tier) else found
+    """With a `lexicon` words are wanted, and else phones, where a file has both. `tiers` names those to read."""
+    if has_tiers(path):
+        document = read_document(path, audio)
+        voices = voices_of(document, lexicon is not None, tiers)
+        return [turn for voice in voices for turn in _voice_turns(document, voice, lexicon, quiet)]
+    found = _read_text(path, lexicon)
+    turns = [turn._replace(text="") for turn in _turns(found, lexicon, quiet)] if isinstance(found, Tier) else found
     return turns if lexicon else [turn._replace(words=_phones(turn.words)) for turn in turns]
+
+
+def has_tiers(path: Path) -> bool:
+    format = format_of(path)
+    return format is not None and format.read_document is not None
+
+
+def words_of(text: str, lexicon: Lexicon | None) -> tuple[str, ...]:
+    return _tokens(text) if lexicon else _phones(_tokens(text))
+
+
+def _voice_turns(document: Document, voice: Voice, lexicon: Lexicon | None, quiet: Quiet) -> Iterator[Turn]:
+    layer = document.by_name[voice.phones if lexicon is None and voice.words and voice.phones else voice.text]
+    # Each annotation of ELAN and each subtitle is meant as a whole, and is the parent of what we add.
+    is_whole = not layer.title or voice in document.marks.voices
+    is_whole = is_whole and kind_and_speaker(layer.name)[0] not in LEVELS and layer.name != voice.phones
+    corrections = Corrections(document, voice, lexicon)
+    for turn in _turns(layer.tier(), lexicon, quiet, is_whole):
+        words = turn.words if lexicon else _phones(turn.words)
+        turn = turn._replace(words=words, speaker=voice.speaker, voice=voice)
+        if plan := corrections.plan(words, turn.start, turn.end or 0):
+            anchors = [step for step in plan if isinstance(step, Anchor)]
+            turn = turn._replace(
+                words=words_of(" ".join(step if isinstance(step, str) else step.head.label for step in plan), lexicon),
+                start=min([turn.start, *(anchor.start for anchor in anchors)]),
+                end=max([turn.end or 0, *(anchor.end for anchor in anchors)]),
+                plan=plan,
+            )
+        yield turn
 
 
 def _phones(tokens: Sequence[str]) -> tuple[str, ...]:
@@ -77,7 +111,7 @@ def _read_text(path: Path, lexicon: Lexicon | None) -> list[Turn] | Tier:
     if lines and lines[0].startswith(("{\\rtf", "File type =", "#!MLF!#")):
         raise FormatError(path, f"expected plain text, found {lines[0][:30]!r}; save it as plain text", numbered[0][0])
     if cue := next((number for number, line in numbered if _SUBTITLE.search(line)), None):
-        raise FormatError(path, "these are subtitles; give the words alone, or lines of `start end words`", cue)
+        raise FormatError(path, "these are subtitles; let the name of the file end in .srt or .vtt", cue)
     if "#" in lines[:12] and (ends := _all_match(_XWAVES, lines[lines.index("#") + 1 :])):
         return [Turn(_tokens(" ".join(match[1] for match in ends if not (lexicon and lexicon.is_pause(match[1])))))]
     if len(lines) > 1 and _HEADER.match(lines[0]) and _TIMED.fullmatch(lines[1]):
@@ -133,14 +167,16 @@ def _read_timed(path: Path, lines: Sequence[tuple[int, str]]) -> list[Turn] | Ti
     return Tier(labels, np.array(starts), np.array(ends))
 
 
-def _turns(tier: Tier, speaker: str, is_pause: Callable[[str], bool], quiet: Quiet) -> list[Turn]:
-    """An interval of several words is a turn.
+def _turns(tier: Tier, lexicon: Lexicon | None, quiet: Quiet, is_whole: bool = False) -> list[Turn]:
+    """An interval of several words is a turn, and so is any in a tier that `is_whole`.
 
-    Single words and phones are run together to be aligned anew, but never across speech that has no label.
+    Single words and phones are run together, but never across speech that has no label.
     """
-    rows = zip(map(_tokens, tier.labels), tier.starts.tolist(), tier.ends.tolist(), strict=True)
-    turns = [Turn(*row, speaker) for row in rows if not all(map(is_pause, row[0]))]
-    if sum(len(_phones(turn.words)) > 1 for turn in turns) > len(turns) / 5:
+    is_pause = lexicon.is_pause if lexicon else is_silence
+    rows = zip(tier.starts.tolist(), tier.ends.tolist(), tier.labels, strict=True)
+    every = (Turn(_tokens(label), start, end, text=label) for start, end, label in rows)
+    turns = [turn for turn in every if not all(map(is_pause, turn.words))]
+    if is_whole or sum(len(_phones(turn.words)) > 1 for turn in turns) > len(turns) / 5:
         return turns
     runs: list[list[Turn]] = []
     for turn in turns:
@@ -158,53 +194,4 @@ def _as_one(run: Sequence[Turn], quiet: Quiet) -> Turn:
     # Twice the margin is listened to, so that two turns never claim the same silence.
     start -= _QUIET_MARGIN if quiet(start - 2 * _QUIET_MARGIN, start) else _TIGHT_MARGIN
     end += _QUIET_MARGIN if quiet(end, end + 2 * _QUIET_MARGIN) else _TIGHT_MARGIN
-    return Turn(tuple(word for turn in run for word in turn.words), max(start, 0), end, run[0].speaker)
-
-
-def _transcript_tiers(path: Path, every: Sequence[Named], words: bool, chosen: Sequence[str]) -> list[Named]:
-    listed = some((repr(name) for name, _ in every), 20) or "none"
-    filled = [(name, tier) for name, tier in every if any(tier.labels)]
-    if chosen:
-        tiers = [(kind_and_speaker(name)[1], tier) for name, tier in every if name in chosen]
-        if not tiers:
-            raise FormatError(path, f"it has no tier called {some(map(repr, chosen))}; its interval tiers: {listed}")
-    elif (found := _speakers_tiers(filled, words)) is None:
-        advice = "name each with --tier, or call it `SPEAKER - text`"
-        raise FormatError(path, f"cannot tell which tiers are transcripts; {advice}. Its interval tiers: {listed}")
-    else:
-        tiers = found
-        _name_other_speakers(path, filled, [tier for _, tier in tiers])
-    return tiers
-
-
-def _name_other_speakers(path: Path, tiers: Sequence[Named], taken: Sequence[Tier]) -> None:
-    for name, tier in tiers:
-        unread = kind_and_speaker(name)[0] is None and not any(tier is other for other in taken)
-        if unread and taken and _take_turns([*taken, tier]):
-            logger.warning("%s: the tier %r is not read; if it is a speaker, name each tier with --tier", path, name)
-
-
-def _speakers_tiers(tiers: Sequence[Named], words: bool) -> list[Named] | None:
-    """Each speaker's transcript; None if that is unclear."""
-    named = [(*kind_and_speaker(name), tier) for name, tier in tiers]
-    order = ("utterance", "word", "phone") if words else ("phone", "utterance", "word")
-    speakers: dict[str, Tier] = {}
-    for kind in reversed(order):
-        own = [(speaker, tier) for its_kind, speaker, tier in named if its_kind == kind]
-        if len(dict(own)) < len(own):
-            return None
-        speakers |= own
-    others = [(speaker, tier) for kind, speaker, tier in named if kind is None]
-    if speakers and (not words or any(kind in order[:2] for kind, _, _ in named) or not others):
-        return [(speaker, tier) for _, speaker, tier in named if speakers.get(speaker) is tier]
-    return others if len(others) < 2 or _take_turns([tier for _, tier in others]) else None
-
-
-def _take_turns(tiers: Sequence[Tier]) -> bool:
-    """Speakers seldom talk at once, while a translation or a gloss lies on top of what it is about."""
-    spoken = [tier.select(np.flatnonzero(list(map(bool, tier.labels)))) for tier in tiers]
-    starts, ends = (np.concatenate([getattr(tier, edge) for tier in spoken]) for edge in ("starts", "ends"))
-    order = np.argsort(starts, kind="stable")
-    starts, ends = starts[order], ends[order]
-    shared = np.maximum(np.minimum(np.maximum.accumulate(ends)[:-1], ends[1:]) - starts[1:], 0).sum()
-    return bool(shared <= 0.4 * min((tier.ends - tier.starts).sum() for tier in spoken))
+    return Turn(tuple(word for turn in run for word in turn.words), max(start, 0), end)

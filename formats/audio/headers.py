@@ -9,6 +9,8 @@ _UNKNOWN = 0xFFFFFFFF
 _STREAMED_RIFF = (0, _UNKNOWN)  # the sizes that Kaldi's wave-reader.cc takes for a stream
 _STREAMED_DATA = (0, _UNKNOWN, 0x7FFFF000)
 _MOST_CHUNKS = 1000
+_MOST_LITTER = 512  # bytes
+_CHUNK_NAME = re.compile(rb"[ -~]{4}")
 _SPHERE_COUNT = re.compile(rb"\nsample_count -i (\d{1,18})")
 # libsndfile shortens the length to what is there, and says so only in its log.
 _CORRECTED = re.compile(r"(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)")
@@ -16,12 +18,17 @@ _UNFINISHED_OGG = "lacks an end-of-stream bit"
 
 
 class WavData(NamedTuple):
-    """The samples of a WAV: where they begin, and how many bytes are `stated` and are `held`."""
+    """The samples of a WAV: where they begin, and how many bytes are `stated` and are `held`.
+
+    It is `understated` if sound goes on past the stated end, as a recorder leaves it that was cut off.
+    """
 
     offset: int
     stated: int
     held: int
     streamed: bool
+    understated: bool
+    rate: int
 
 
 def wav_data(source: IO[bytes]) -> WavData | None:
@@ -31,6 +38,7 @@ def wav_data(source: IO[bytes]) -> WavData | None:
     riff = source.read(12)
     if riff[:4] + riff[8:] != b"RIFFWAVE":
         return None
+    rate = 0
     for _ in range(_MOST_CHUNKS):
         chunk = source.read(8)
         if len(chunk) < 8:
@@ -38,16 +46,35 @@ def wav_data(source: IO[bytes]) -> WavData | None:
         size = int.from_bytes(chunk[4:], "little")
         if chunk[:4] == b"data":
             streamed = size in _STREAMED_DATA or int.from_bytes(riff[4:8], "little") in _STREAMED_RIFF
-            return WavData(source.tell(), size, length - source.tell(), streamed)
-        source.seek(size + size % 2, os.SEEK_CUR)
+            offset = source.tell()
+            understated = not streamed and _is_sound(source, offset + size, length)
+            return WavData(offset, size, length - offset, streamed, understated, rate)
+        following = source.tell() + size + size % 2
+        if chunk[:4] == b"fmt ":
+            rate = int.from_bytes(source.read(8)[4:], "little")
+        source.seek(following)
     return None
 
 
+def _is_sound(source: IO[bytes], start: int, end: int) -> bool:
+    """Whether what follows the stated samples is neither a chunk, nor a tag, nor padding."""
+    if end - start <= _MOST_LITTER:
+        return False
+    source.seek(start)
+    rest = source.read(_MOST_LITTER)
+    chunk = rest.lstrip(b"\0")
+    fits = int.from_bytes(chunk[4:8], "little") <= end - start
+    if chunk.startswith((b"ID3", b"APETAGEX")) or (_CHUNK_NAME.match(chunk) and fits):
+        return False
+    source.seek((start + end) // 2)
+    return bool(chunk or source.read(_MOST_LITTER).strip(b"\0"))
+
+
 def for_libsndfile(source: IO[bytes], *, in_memory: bool) -> Any:
-    """What libsndfile should open. In a streamed WAV it is shown the true size, and the file stays as it is."""
+    """What libsndfile should open. In a streamed or understated WAV it is shown the true size."""
     data = wav_data(source)
     source.seek(0)
-    if data and data.streamed:
+    if data and (data.streamed or data.understated):
         view: Any = source if in_memory else mmap.mmap(source.fileno(), 0, access=mmap.ACCESS_COPY)
         view.seek(data.offset - 4)
         view.write(min(data.held, _UNKNOWN).to_bytes(4, "little"))

@@ -1,4 +1,4 @@
-"""Recordings in any format that libsndfile knows by content, brought to one channel on the 16-bit scale."""
+"""Recordings in any format that libsndfile or PyAV knows, brought to one channel on the 16-bit scale."""
 
 import io
 import subprocess
@@ -13,14 +13,29 @@ import numpy as np
 
 from xlingual.base.arrays import Floats, Floats32, Frames
 from xlingual.errors import FormatError, UtteranceError
+from xlingual.formats.audio import media
 from xlingual.formats.audio.channels import channel_to_hear, loudness, step_size
 from xlingual.formats.audio.headers import for_libsndfile, promises_more
 from xlingual.formats.files.reading import PathLike, check_content
 from xlingual.formats.files.writing import new_file
 from xlingual.frontend import Cepstra, FrontEnd
 
-SUFFIXES = (".wav", ".flac", ".sph", ".ogg", ".opus", ".oga", ".mp3", ".aif", ".aiff", ".au", ".caf", ".w64")
-MAX_SECONDS = 12 * 3600
+SUFFIXES = (
+    ".wav",
+    ".flac",
+    ".sph",
+    ".ogg",
+    ".opus",
+    ".oga",
+    ".mp3",
+    ".aif",
+    ".aiff",
+    ".au",
+    ".caf",
+    ".w64",
+    *media.SUFFIXES,
+)
+MAX_SECONDS = media.MAX_SECONDS
 RATES = range(1000, 384001)
 _BLOCK = 1 << 20  # samples read at a time, so that a long recording is held only at the rate that is needed
 _PACKED = ("FLAC", "MP3")  # whose length libsndfile takes on trust
@@ -52,13 +67,17 @@ class Recording:
     def __str__(self) -> str:
         return self.path
 
+    def _source(self) -> IO[bytes]:
+        if self.command:
+            return io.BytesIO(_output_of(self.path))
+        return media.open_decoded(self.path) if media.is_media(self.path) else open(self.path, "rb")  # noqa: PTH123
+
     @contextmanager
     def _open(self) -> Iterator["_Sound"]:
         import soundfile
 
         try:
-            source = io.BytesIO(_output_of(self.path)) if self.command else open(self.path, "rb")  # noqa: PTH123, SIM115
-            with source:
+            with self._source() as source:
                 with _decoder(source) as file:
                     if file.samplerate not in RATES:
                         raise UtteranceError(f"{self.path}: its header gives a sample rate of {file.samplerate} Hz")

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError
 from xlingual.formats.files.manifest import Origin
 
@@ -24,6 +25,7 @@ class Job:
     origins: Origins = dict
     claimed: set[Path] = field(default_factory=set)
     locks: ExitStack = field(default_factory=ExitStack)
+    corpora: dict[str, Corpus] = field(default_factory=dict)  # that it has read, by path
 
 
 _current: ContextVar[Job | None] = ContextVar("job", default=None)
@@ -47,6 +49,11 @@ def current_job() -> Iterator[Job]:
     else:
         with doing(Job()) as job:
             yield job
+
+
+def note_corpus(path: str | os.PathLike[str], corpus: Corpus) -> None:
+    if job := _current.get():
+        job.corpora[os.fspath(path)] = corpus
 
 
 def hidden(target: Path, role: str) -> Path:

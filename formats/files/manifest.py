@@ -67,7 +67,7 @@ def kind_of(names: Collection[str]) -> str:
         return "demo"
     if any(name in names for name in ("hmmdefs", "final.mdl", "model.zip")):
         return "model"
-    if any(name.endswith((".TextGrid", ".lab", ".eaf")) for name in names):
+    if any(name.endswith((".TextGrid", ".lab", ".eaf", ".srt", ".vtt")) for name in names):
         return "alignments"
     return "features" if "features.scp" in names else "other"
 

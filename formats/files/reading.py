@@ -137,33 +137,35 @@ def first_bytes(path: PathLike, count: int) -> bytes:
         return file.read(count)
 
 
-def read_bytes(path: PathLike) -> bytes:
-    """The whole file, unpacked if it is gzipped."""
+def read_bytes(path: PathLike, limit: int | None = None) -> bytes:
+    """The whole file, unpacked if it is gzipped. `limit` is for a format that may hold less than MAX_BYTES."""
     note_input(path)
     try:
         with open_input(path) as file:
             if file.peek(2)[:2] != b"\x1f\x8b":
-                _check_size(path, Path(path).stat().st_size)
+                _check_size(path, Path(path).stat().st_size, limit)
                 return file.read()
             with gzip.open(file) as unpacked:
-                return _read_all(unpacked, path)
+                return _read_all(unpacked, path, limit)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise FormatError(path, getattr(error, "strerror", None) or str(error)) from None
     except MemoryError:
         raise FormatError(path, "out of memory in reading it") from None
 
 
-def _read_all(file: io.BufferedIOBase, path: PathLike) -> bytes:
+def _read_all(file: io.BufferedIOBase, path: PathLike, limit: int | None = None) -> bytes:
     data = bytearray()
     while block := file.read(1 << 24):
         data += block
-        _check_size(path, len(data))
+        _check_size(path, len(data), limit)
     return bytes(data)
 
 
-def _check_size(path: PathLike, size: int) -> None:
-    if size > MAX_BYTES:
-        raise FormatError(path, f"larger than the limit of {MAX_BYTES >> 30} GiB")
+def _check_size(path: PathLike, size: int, limit: int | None) -> None:
+    if size > (limit or MAX_BYTES):
+        raise FormatError(
+            path, f"larger than the limit of {f'{limit >> 20} MiB' if limit else f'{MAX_BYTES >> 30} GiB'}"
+        )
 
 
 def decode(data: bytes, path: PathLike) -> str:
@@ -175,9 +177,9 @@ def decode(data: bytes, path: PathLike) -> str:
         raise FormatError(path, f"not {encoding} text; name its encoding with --encoding", line) from None
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, limit: int | None = None) -> str:
     """The file's text, with every kind of line end as a newline."""
-    text = decode(read_bytes(path), path)
+    text = decode(read_bytes(path, limit), path)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise FormatError(path, "holds NUL bytes: a binary file, or UTF-16 that needs --encoding", line)

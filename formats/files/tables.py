@@ -1,17 +1,21 @@
 """Delimited tables. Ours have tabs and a header, under a line that gives the format and its version."""
 
+import codecs
 import csv
-import io
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
+from pathlib import Path
 
 from xlingual.errors import FormatError
+from xlingual.formats.files import workbook
 from xlingual.formats.files.reading import PathLike, first_bytes, read_text
 from xlingual.formats.files.writing import new_file
 
 VERSION = 1
 _HEADER_LINES = 20  # in which a header is looked for
+_CELL_LINES = 50  # that one quoted cell may span
 Row = tuple[int, dict[str, str]]  # a line number, and cells by column
 
 # A spreadsheet would run such a cell as a formula. An apostrophe in front keeps it text.
@@ -20,14 +24,18 @@ _TITLE = re.compile(r"# xlingual ([\w ]+), version (\d{1,9})")
 
 
 def write_table(path: PathLike, kind: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO(f"# xlingual {kind}, version {VERSION}\n")
-    text.seek(0, io.SEEK_END)
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows([columns, *(map(_cell, row) for row in rows)])
+    write_rows(path, chain([[f"# xlingual {kind}, version {VERSION}"], columns], rows), "\t")
+
+
+def write_rows(path: PathLike, rows: Iterable[Sequence[object]], delimiter: str) -> None:
     with new_file(path) as file:
-        file.write(text.getvalue().encode())
+        writer = csv.writer(codecs.getwriter("utf-8")(file), delimiter=delimiter, lineterminator="\n")
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: object) -> str:
+    if value is None:
+        return ""
     if isinstance(value, float):
         return f"{value:.10g}"
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
@@ -39,12 +47,28 @@ def table_kind(path: PathLike) -> str | None:
     return title[1] if title else None
 
 
+def table_lines(path: PathLike) -> list[str]:
+    """The lines of a text file, or the rows of a workbook as if they had been saved with tabs."""
+    if Path(path).suffix.lower() != workbook.SUFFIX:
+        return read_text(path).split("\n")
+    return ["\t".join(map(_quoted, row)) for row in workbook.read_workbook(path)]
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if cell.startswith('"') else cell
+
+
 def read_table(
-    path: PathLike, required: Sequence[str], aliases: Mapping[str, Sequence[str]] | None = None
+    path: PathLike,
+    required: Sequence[str],
+    aliases: Mapping[str, Sequence[str]] | None = None,
+    *,
+    wrapped: bool = False,
 ) -> list[Row] | None:
     """The rows under the header that has the `required` columns; None if there is no such header.
 
-    A title may stand above the header. `aliases` has the names that a column may go by, the best first.
+    A title may stand above the header. `aliases` has the names that a column may go by, the best first. With
+    `wrapped`, a cell in quotes may hold line ends.
     """
 
     def header(cells: list[str]) -> list[str]:
@@ -52,12 +76,13 @@ def read_table(
         best = {next((a for a in own if a in names), None): column for column, own in (aliases or {}).items()}
         return [best.get(name, name) for name in names]
 
-    lines = read_text(path).split("\n")
+    lines = table_lines(path)
     for index, line in enumerate(lines[:_HEADER_LINES]):
         if (title := _TITLE.search(line)) and int(title[2]) > VERSION:
             raise FormatError(path, f"version {title[2]} of this table needs a newer xlingual", index + 1)
         if delimiter := delimiter_of([line], lambda cells: set(required) <= set(header(cells))):
-            return _rows(path, lines[index:], index + 1, header(split_cells(line, delimiter)), delimiter)
+            body = _unwrapped(lines, index, delimiter) if wrapped else enumerate(lines[index:], index + 1)
+            return _rows(path, list(body), header(split_cells(line, delimiter)), delimiter)
     return None
 
 
@@ -79,10 +104,23 @@ def split_cells(line: str, delimiter: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _rows(path: PathLike, lines: list[str], first: int, header: list[str], delimiter: str) -> list[Row]:
+def _unwrapped(lines: list[str], index: int, delimiter: str) -> Iterator[tuple[int, str]]:
+    """The rows from `index` on, with their numbers. A quote that is left open before a tab is a letter."""
+    while index < len(lines):
+        count = 1
+        if lines[index].count('"') % 2:
+            reader = csv.reader(lines[index : index + _CELL_LINES], delimiter=delimiter, strict=True)
+            with suppress(csv.Error):
+                count = 1 if any("\t" in cell for cell in next(reader)) else reader.line_num
+        yield index + 1, " ".join(lines[index : index + count])
+        index += count
+
+
+def _rows(path: PathLike, lines: list[tuple[int, str]], header: list[str], delimiter: str) -> list[Row]:
+    """The first of the `lines` is the header's, which files that were joined repeat."""
     rows = []
-    for number, line in enumerate(lines, first):
-        if line.startswith("# ") or line.lower() == lines[0].lower():
+    for number, line in lines:
+        if line.startswith("# ") or line.lstrip("\ufeff").lower() == lines[0][1].lower():
             continue
         cells = split_cells(line, delimiter)
         if any(cells[len(header) :]):

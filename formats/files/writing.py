@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ from xlingual.formats.files.seal import is_sealed, seal
 from xlingual.formats.files.succession import CURE, Succession, files_in, is_read_only
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def check_output(path: PathLike, *, folder: bool) -> Path:
@@ -170,6 +172,11 @@ def _swap(target: Path, new: Path) -> None:
 def write_lines(path: PathLike, lines: Iterable[str]) -> None:
     with new_file(path) as file:
         file.writelines(f"{line}\n".encode() for line in lines)
+
+
+def xml_text(text: str) -> str:
+    """Without the control characters that XML cannot hold."""
+    return _NOT_XML.sub("", text)
 
 
 def file_name(utterance_id: str) -> str:

@@ -9,7 +9,7 @@ from praatio import textgrid
 from xlingual.alignment import Alignment, Tier
 from xlingual.errors import FormatError
 from xlingual.formats.annotations.alignments import plain_phones, read_alignments
-from xlingual.formats.annotations.textgrid import parse_tiers, read_textgrid, write_textgrid
+from xlingual.formats.annotations.textgrid import parse_document, read_textgrid, write_textgrid
 from xlingual.formats.kaldi.experiment import read_ids
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.tools.api import align, convert, info, read_model
@@ -191,7 +191,7 @@ def test_praatios_textgrids_read_alike_and_not_when_cut(tmp_path, form):
     text = path.read_text().rstrip()
     for length in range(len(text)):
         with pytest.raises(FormatError):
-            parse_tiers(text[:length], "x")
+            parse_document(text[:length], "x")
 
 
 @given(st.lists(st.text(st.characters(categories="LNPS"), min_size=1), min_size=1, max_size=5))

@@ -51,8 +51,8 @@ def test_recordings_find_their_transcripts_among_litter(put, tmp_path):
         "ben-story": ("f", "ben", 0),
         "take.1": ("g", "audio", 0),
         "bare": (None, "", 0),
+        "phone": (None, "", 0),
     }
-    assert "convert it" in api.read_corpus(tmp_path).skipped["phone"]
 
 
 @pytest.mark.parametrize(

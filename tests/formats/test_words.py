@@ -106,7 +106,7 @@ def test_spelling(word, phones):
 
 def test_marks_that_get_no_sound_are_named(tmp_path, caplog):
     check_words(corpus_of(tmp_path, "ta55 ma˥˧ ˈpa t'a, pa.", Lexicon(spell=True)))
-    assert caplog.messages == ["--spell gives these marks no sound: 5 ˈ ˥ ˧ (in ta55, ma˥˧, ˈpa)"]
+    assert caplog.messages == ["spelling gives these marks no sound: ˈ (in ˈpa)"]
 
 
 @given(st.text("ab1İ'’-=,.:!?%[]<>ʰˈ\u0361\u200b", min_size=1, max_size=10), st.booleans())

@@ -128,10 +128,10 @@ def mutate(data, max_size, seed):
     return b"".join(words)[:max_size]
 
 
-def main():
-    if len(sys.argv) < 2 or sys.argv[1] not in PARSERS:
-        sys.exit(f"{__doc__}\nPARSER is one of {', '.join(PARSERS)}.")
-    (reader, seeds), scratch = PARSERS[sys.argv[1]], Path(tempfile.mkdtemp())
+def main(parsers, usage):
+    if len(sys.argv) < 2 or sys.argv[1] not in parsers:
+        sys.exit(f"{usage}\nPARSER is one of {', '.join(parsers)}.")
+    (reader, seeds), scratch = parsers[sys.argv[1]], Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, scratch)
     for folder in ("seeds", "inputs"):
         (scratch / folder).mkdir()
@@ -152,4 +152,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(PARSERS, __doc__)

@@ -6,7 +6,8 @@ import importlib
 import pytest
 
 MODULES = """formats.annotations.alignments formats.annotations.tiers formats.corpus formats.lexicon
-formats.native.mapping lang.spelling tools.convert tools.info tools.report""".split()
+formats.native.mapping formats.orthography lang.lexicon lang.orthography lang.spelling lang.tones
+ tools.convert tools.info tools.report""".split()
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -8,12 +8,15 @@ from typing import Any
 import click
 
 from xlingual.corpus import Corpus
+from xlingual.errors import XlingualError
 from xlingual.formats import models
 from xlingual.formats.annotations import alignments
 from xlingual.formats.annotations.registry import FORMATS
 from xlingual.formats.corpus import read_corpus
 from xlingual.formats.features import FeatureOutput
+from xlingual.formats.files.reading import PathLike
 from xlingual.formats.lexicon import read_lexicon
+from xlingual.formats.orthography import read_orthography
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import Lexicon
 from xlingual.model import AcousticModel
@@ -49,16 +52,14 @@ def group(argument: str, read: Function, *options: Decorator, missing: str = "")
     return decorate
 
 
-def _read_data(
-    data: str | None,
-    script: str | None,
-    labels: tuple[str, ...],
-    lexicon: str | None,
-    spell: bool,
-    tier: tuple[str, ...],
-) -> Corpus | None:
-    found = _read_data_or_lexicon(data, script, labels, lexicon, spell, tier)
-    return found if isinstance(found, Corpus) else None
+def lexicon_of(path: PathLike | None, spell: bool, orthography: PathLike | None, tones: bool | None) -> Lexicon | None:
+    if not (path or spell or orthography):
+        if tones is not None:
+            raise XlingualError("--tones and --no-tones are for words; give --lexicon, --spell or --orthography")
+        return None
+    entries = read_lexicon(path).entries if path else {}
+    letters = read_orthography(orthography) if orthography else None
+    return Lexicon(entries, spell or letters is not None, letters, tones)
 
 
 def _read_data_or_lexicon(
@@ -67,13 +68,20 @@ def _read_data_or_lexicon(
     labels: tuple[str, ...],
     lexicon: str | None,
     spell: bool,
+    orthography: str | None,
+    tones: bool | None,
     tier: tuple[str, ...],
 ) -> Corpus | Lexicon | None:
     if data and script:
         raise click.UsageError("Give --data or -S, not both.")
-    words = read_lexicon(lexicon) if lexicon else None
-    words = Lexicon(words.entries if words else {}, spell=True) if spell else words
+    words = lexicon_of(lexicon, spell, orthography, tones)
     return read_corpus(path, words, labels=labels, tiers=tier) if (path := data or script) else words
+
+
+@wraps(_read_data_or_lexicon)
+def _read_data(*arguments: Any) -> Corpus | None:
+    found = _read_data_or_lexicon(*arguments)
+    return found if isinstance(found, Corpus) else None
 
 
 def _read_model(
@@ -124,13 +132,19 @@ def _alignment_output(
 
 _RATE = click.FloatRange(1000, 384000)
 
+spell = click.option("--spell", is_flag=True, help="Pronounce words without an entry letter by letter.")
+orthography = click.option(
+    "--orthography", metavar="FILE", help="Spell by this table of letters and phones, or by a code such as spa-Latn."
+)
 _DATA = (
-    click.option("--data", metavar="DIR", help="A Kaldi data folder, or recordings with their transcripts."),
+    click.option("--data", metavar="DIR", help="Recordings with transcripts, a spreadsheet, or a Kaldi folder."),
     click.option("-S", "--script", metavar="FILE", help="An HTK script of audio or feature files."),
     click.option("-I", "--labels", metavar="MLF", multiple=True, help="The transcripts for -S."),
     click.option("--lexicon", metavar="FILE", help="Pronunciations. Without them, transcripts are phones."),
-    click.option("--spell", is_flag=True, help="Pronounce words without an entry letter by letter."),
-    click.option("--tier", metavar="NAME", multiple=True, help="A tier of transcripts in the recordings' TextGrids."),
+    spell,
+    orthography,
+    click.option("--tones/--no-tones", default=None, help="Model each tone.  [default: only as --lexicon has them]"),
+    click.option("--tier", metavar="NAME", multiple=True, help="A tier of transcripts in ELAN's files or TextGrids."),
 )
 _model = partial(
     group,
@@ -177,7 +191,9 @@ model_out = group(
 alignments_out = group(
     "out",
     _alignment_output,
-    click.option("--out", required=True, metavar="PATH", help="A .ctm, an .mlf, a folder of TextGrids, ark:FILE or -."),
+    click.option(
+        "--out", required=True, metavar="PATH", help="A folder of TextGrids, a .csv, .ctm or .mlf, ark:FILE, -."
+    ),
     click.option("--format", type=click.Choice(list(FORMATS)), help="[default: by the name]"),
     click.option("--level", type=click.Choice(["phone", "word", "state"]), default="phone", show_default=True),
     recording_times,

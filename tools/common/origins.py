@@ -11,6 +11,7 @@ from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import XlingualError
 from xlingual.formats.annotations.placement import audio_of
 from xlingual.formats.corpus import read_corpus
+from xlingual.formats.files.jobs import current_job
 from xlingual.formats.files.manifest import Origin
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.features import StoredFeatures
@@ -23,7 +24,7 @@ logger = logging.getLogger("xlingual")
 
 def origins_of(data: PathLike | Corpus, words: bool) -> dict[str, Origin]:
     """By the name of each recording and of each utterance. `words` says whether the transcripts are words."""
-    utterances = data.utterances if isinstance(data, Corpus) else _listed_again(data, words)
+    utterances = data.utterances if isinstance(data, Corpus) else _listed(data, words)
     origin_of = cache(_origin)
     origins = {}
     parts: dict[str, list[str]] = {}
@@ -35,8 +36,11 @@ def origins_of(data: PathLike | Corpus, words: bool) -> dict[str, Origin]:
     return origins | {name: origins[ids[0]]._replace(utterances=tuple(ids)) for name, ids in parts.items()}
 
 
-def _listed_again(data: PathLike, words: bool) -> tuple[Utterance, ...]:
-    """The job reads the corpus too, and tells of its faults."""
+def _listed(data: PathLike, words: bool) -> tuple[Utterance, ...]:
+    """As the job has read them. If it has yet to, it will tell of their faults then."""
+    with current_job() as job:
+        if corpus := job.corpora.get(os.fspath(data)):
+            return corpus.utterances
 
     def silent(_: logging.LogRecord) -> bool:
         return False

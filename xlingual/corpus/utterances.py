@@ -9,6 +9,7 @@ from hashlib import sha1
 from typing import Protocol
 
 from xlingual.base.arrays import Frames
+from xlingual.corpus.anchors import Plan
 from xlingual.errors import UtteranceError
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import UNKNOWN, Lexicon, Word, as_phones
@@ -34,7 +35,10 @@ class Signal(Protocol):
 
 @dataclass(frozen=True)
 class Utterance:
-    """`start` is where it begins in `recording`, in seconds. `words` is None without a transcript."""
+    """`start` is where it begins in `recording`, in seconds. `words` is None without a transcript.
+
+    `plan` is the transcript again, if a person has placed some of it in time.
+    """
 
     id: str
     signal: Signal
@@ -42,6 +46,7 @@ class Utterance:
     speaker: str = ""
     recording: str = ""
     start: float = 0.0
+    plan: Plan = field(default=(), kw_only=True, compare=False, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,13 +2,25 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, combinations
 from typing import NamedTuple
 
 from xlingual.lang.phones import SILENCE, SPOKEN_NOISE, is_silence
-from xlingual.lang.spelling import APOSTROPHES, HYPHENS, WORD_BREAK, Headwords, core_of, spelled, trimmings, visible
+from xlingual.lang.spelling import (
+    APOSTROPHES,
+    HYPHENS,
+    WORD_BREAK,
+    Headwords,
+    Orthography,
+    Spelled,
+    core_of,
+    spelled,
+    trimmings,
+    visible,
+)
+from xlingual.lang.tones import toneless
 
 _EVENT = re.compile(r"<[^<>]+>|\[[^][]+]|{[^{}]+}")
 _JOINERS = HYPHENS + "="  # as glossed text joins a clitic
@@ -37,10 +49,16 @@ UNKNOWN = (Pronunciation((SPOKEN_NOISE,)),)
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
-    """With `spell`, a word that has no entry is pronounced letter by letter."""
+    """With `spell`, a word that has no entry is pronounced by the `orthography`, or else letter by letter.
+
+    With `tones`, a phone under each tone is a phone of its own. Without, tones are left to `labels`. If it is None,
+    that holds for the words that are spelled, while the phones of entries are names, and stay as they are.
+    """
 
     entries: Mapping[str, tuple[Pronunciation, ...]] = field(default_factory=dict)
     spell: bool = False
+    orthography: Orthography | None = None
+    tones: bool | None = None
 
     @classmethod
     def collect(cls, rows: Iterable[tuple[str, Pronunciation]]) -> "Lexicon":
@@ -53,7 +71,7 @@ class Lexicon:
 
     @cached_property
     def phones(self) -> frozenset[str]:
-        return frozenset(phone for ways in self.entries.values() for way in ways for phone in way.phones)
+        return frozenset(phone for word in self.entries for way in self._entry(word) for phone in way.phones)
 
     @cached_property
     def _headwords(self) -> Headwords:
@@ -61,7 +79,32 @@ class Lexicon:
 
     def _ways(self, word: str) -> tuple[Pronunciation, ...]:
         entry = self._headwords.find(word)
-        return () if entry is None else self.entries[entry]
+        return () if entry is None else self._entry(entry)
+
+    def _entry(self, word: str) -> tuple[Pronunciation, ...]:
+        ways = self.entries.get(word, ())
+        if self.tones is False:
+            return tuple(way._replace(phones=tuple(map(toneless, way.phones))) for way in ways)
+        return ways
+
+    @cached_property
+    def with_tones(self) -> "Lexicon":
+        return replace(self, tones=True)
+
+    @property
+    def hides_tones(self) -> bool:
+        return self.tones is False or (self.spell and not self.tones)
+
+    def labels(self, word: str, phones: Sequence[str]) -> Sequence[str]:
+        """The `phones` in which a word was said, with their tones.
+
+        >>> Lexicon(spell=True).labels("má", ["m", "a"])
+        ('m', 'á')
+        """
+        plain = list(map(toneless, phones))
+        ways = (way.phones for found in self.with_tones.pronounce([word]) for way in found.pronunciations)
+        alike = [way for way in ways if list(map(toneless, way)) == plain]
+        return alike[0] if alike and tuple(phones) not in alike else phones
 
     def is_pause(self, token: str) -> bool:
         """Whether this is one of the usual labels for silence, and not a word that happens to look like one."""
@@ -78,19 +121,19 @@ class Lexicon:
         """
         words = []
         for token in tokens:
-            if ways := self.entries.get(token):
+            if ways := self._entry(token):
                 words.append(Word(token, ways))
             else:
                 words += self._pronounce_loosely(token, [])
         return words
 
-    def unsounded(self, token: str) -> str:
-        """The marks that spelling leaves out of a token's phones, such as those for stress and tone."""
-        marks: list[str] = []
-        self._pronounce_loosely(token, marks)
-        return "".join(marks)
+    def spellings(self, token: str) -> list[Spelled]:
+        """The parts of a token that have no entry, as they were spelled."""
+        parts: list[Spelled] = []
+        self._pronounce_loosely(token, parts)
+        return parts
 
-    def _pronounce_loosely(self, token: str, unsounded: list[str]) -> list[Word]:
+    def _pronounce_loosely(self, token: str, spellings: list[Spelled]) -> list[Word]:
         for form in trimmings(token):
             if ways := self._ways(form):
                 return [Word(form, ways)]
@@ -101,20 +144,21 @@ class Lexicon:
         if not bare:
             return []
         if len(parts := _BETWEEN_WORDS.split(token)) > 1:
-            return [word for part in parts for word in self._pronounce_loosely(part, unsounded)]
+            return [word for part in parts for word in self._pronounce_loosely(part, spellings)]
         if known := self._known_parts(bare):
             return [Word(bare, _in_turn(known))]
         if self.spell and not (token[:start].endswith("‘") and "’" in token[end:]):  # those two are quotes
             start, end = core_of(token, keep=APOSTROPHES + ":")
             bare = token[start:end]
         if len(parts := _BETWEEN_PARTS.split(bare)) > 1 and any(map(str.isalpha, bare)):
-            words = [word for part in parts for word in self._pronounce_loosely(part, unsounded)]
+            words = [word for part in parts for word in self._pronounce_loosely(part, spellings)]
             if any(word.pronunciations is UNKNOWN for word in words):
                 return words  # apart, so that the unknown one is named
             return [Word(bare, _in_turn([word.pronunciations for word in words]))]
-        if self.spell and (letters := spelled(bare)).phones:
-            unsounded.append(letters.unsounded)
-            return [Word(bare, (Pronunciation(letters.phones),))]
+        if self.spell and (letters := spelled(bare, self.orthography)).phones:
+            spellings.append(letters)
+            phones = letters.phones if self.tones else tuple(map(toneless, letters.phones))
+            return [Word(bare, (Pronunciation(phones),))]
         return [Word(bare, UNKNOWN)]
 
     def _known_parts(self, word: str) -> list[tuple[Pronunciation, ...]]:

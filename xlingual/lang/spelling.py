@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from xlingual.lang import tones
 from xlingual.lang.phones import canonical
 
 APOSTROPHES = "'’‘ʼʻ`´ꞌ′"
@@ -21,10 +22,9 @@ _ACCENTS = "[\u0301\u0300\u0302]"  # that Greek and French leave off their capit
 _READ_ALOUD = "%‰‱&@#§٪％＆＠"  # punctuation to Unicode, and words or sounds to a reader
 _MOST_MARKS = 3  # on each side of a word, that may belong to its entry
 
-_VOWELS = "aeiouyæøœɑɐɒɔəɛɜɨɪɯʉʊʌıαεηιουωаеиоуыэюяіє"
 _SOUND_MARKS = "'!?@"  # glottal stops, clicks and schwas, as keyboards allow
 _TIES = "\u0361\u035c"
-_STRESS = "ˈˌˆˇˉˊˋꜛꜜ"
+_STRESS = "ˈˌꜛꜜ"
 
 
 def visible(text: str) -> str:
@@ -38,16 +38,16 @@ def _plain(word: str) -> str:
     return canonical(_SHAPES.sub(lambda shape: unicodedata.normalize("NFKC", shape[0]), visible(word)))
 
 
-def _lower(word: str) -> str:
+def lower(word: str) -> str:
     return canonical(_plain(word).replace("İ", "i").lower()).translate(_SAME_MARKS)
 
 
 def _turkic_lower(word: str) -> str:
-    return _lower(_plain(word).translate(_TURKIC))
+    return lower(_plain(word).translate(_TURKIC))
 
 
 def _folded(word: str) -> str:
-    return canonical(_lower(word).casefold()).translate(_SAME_LETTERS)
+    return canonical(lower(word).casefold()).translate(_SAME_LETTERS)
 
 
 def _decomposed(word: str) -> str:
@@ -68,7 +68,7 @@ class Headwords:
     @cached_property
     def _keys(self) -> list[Callable[[str], str]]:
         dotless = any("ı" in word or "İ" in canonical(word) for word in self._words)
-        return [_plain, *([_turkic_lower] if dotless else []), _lower, _folded]
+        return [_plain, *([_turkic_lower] if dotless else []), lower, _folded]
 
     def _alike(self, key: Callable[[str], str], word: str) -> list[str]:
         if key not in self._indexes:
@@ -109,6 +109,12 @@ def core_of(token: str, keep: str = "") -> tuple[int, int]:
     return start, end
 
 
+def bare(token: str) -> str:
+    """The same for a word in any case and with any punctuation around it."""
+    start, end = core_of(token := token.strip())
+    return lower(token[start:end])
+
+
 def trimmings(token: str) -> Iterator[str]:
     """The token with less and less of its punctuation."""
     start, end = core_of(token)
@@ -121,46 +127,102 @@ def trimmings(token: str) -> Iterator[str]:
         yield token[first:last]
 
 
+class Grapheme(NamedTuple):
+    """Letters and their `phones`. Without those it is one character, which sounds as it looks.
+
+    That is `left_over` if an orthography should have known it.
+    """
+
+    letters: str
+    phones: tuple[str, ...] | None = None
+    left_over: bool = False
+
+
+Orthography = Callable[[str], Iterable[Grapheme]]
+
+
 class Spelled(NamedTuple):
-    """`unsounded` has the marks that went into no phone."""
+    """`unsounded` has the marks that went into no phone, and `left_over` those letters that the orthography lacks."""
 
     phones: tuple[str, ...]
     unsounded: str = ""
+    left_over: str = ""
 
 
-def spelled(word: str) -> Spelled:
+def spelled(word: str, orthography: Orthography | None = None) -> Spelled:
     """Each letter is a phone, with the marks that belong to it. A number says nothing of its sound, so it gives none.
 
-    >>> spelled("ˈt͡ɕʰaː55")
-    Spelled(phones=('t͡ɕʰ', 'aː'), unsounded='ˈ55')
+    A tone that is written after its syllable goes to the vowel.
+
+    >>> spelled("ˈt͡ɕʰaːn55")
+    Spelled(phones=('t͡ɕʰ', 'aː55', 'n'), unsounded='ˈ', left_over='')
     """
-    text = _lower(word)
-    first_sign = next((c for c in text if c.isalnum()), "0")
-    if not first_sign.isalpha():
+    graphemes = list(orthography(word) if orthography else map(Grapheme, lower(word)))
+    first_sign = next((g for g in graphemes if g.phones or g.letters.isalnum()), Grapheme("0"))
+    if not (first_sign.phones or first_sign.letters.isalpha()):
         return Spelled(())
-    phones: list[str] = []
-    unsounded = ""
-    waiting = ""  # as the ⁿ of ⁿd
-    for character in text:
-        kind = unicodedata.category(character)
-        last = phones[-1] if phones else ""
-        if character in _STRESS:
-            unsounded += character
-        elif unicodedata.combining(character) or kind == "Lm" or character in ":˞":
-            if phones:
-                phones[-1] += character
-            else:
-                waiting += character
-        elif last.endswith(tuple(_TIES)) or (character == "'" and _is_consonant(last)):
-            phones[-1] += character
-        elif kind[0] in "LM" or character in _SOUND_MARKS:
-            phones.append(waiting + character)
-            waiting = ""
+    said = _Said()
+    left_over = ""
+    for grapheme in graphemes:
+        if grapheme.phones is not None:
+            for phone in grapheme.phones:
+                said.add_phone(phone)
+            left_over += canonical(grapheme.letters) * grapheme.left_over
+        elif said.add_character(grapheme.letters) and grapheme.left_over:
+            left_over += grapheme.letters
+    phones = (canonical(phone + tone) for phone, tone in zip(said.phones, said.tones, strict=True))
+    return Spelled(tuple(phones), said.unsounded + said.waiting, left_over)
+
+
+class _Said:
+    """The phones of a word so far, and the tone letters of each."""
+
+    def __init__(self) -> None:
+        self.phones: list[str] = []
+        self.tones: list[str] = []
+        self.unsounded = ""
+        self.waiting = ""  # as the ⁿ of ⁿd
+        self._syllable = 0  # the first phone after the last tone
+        self._bearer = 0
+
+    def add_phone(self, phone: str) -> None:
+        if phone.strip(tones.LETTERS):
+            self.phones.append(self.waiting + phone)
+            self.tones.append("")
+            self.waiting = ""
+        elif self.phones:
+            if syllable := range(self._syllable, len(self.phones)):
+                self._bearer = next((at for at in syllable[::-1] if tones.is_nucleus(self.phones[at])), syllable[-1])
+            self._syllable = len(self.phones)
+            self.tones[self._bearer] += phone
         else:
-            unsounded += character
-    return Spelled(tuple(phones), unsounded + waiting)
+            self.unsounded += phone
+
+    def add_character(self, character: str) -> bool:
+        """Whether it became a phone or a part of one, tones aside."""
+        kind = unicodedata.category(character)
+        last = self.phones[-1] if self.phones else ""
+        if character in tones.LETTERS:
+            self.add_phone(character)
+            return False
+        if character in _STRESS:
+            self.unsounded += character
+            return False
+        if unicodedata.combining(character) or kind == "Lm" or character in ":˞":
+            if self.phones:
+                self.phones[-1] += character
+            else:
+                self.waiting += character
+        elif last.endswith(tuple(_TIES)) or (character == "'" and _is_consonant(last)):
+            self.phones[-1] += character
+        elif kind[0] in "LM" or character in _SOUND_MARKS:
+            self.add_phone(character)
+        else:
+            self.unsounded += character
+            return False
+        return True
 
 
 def _is_consonant(phone: str) -> bool:
     letter = unicodedata.normalize("NFD", phone)[:1]
-    return letter.isalpha() and letter not in _VOWELS
+    return letter.isalpha() and letter not in tones.VOWELS

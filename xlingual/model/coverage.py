@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from xlingual.corpus import Corpus
+from xlingual.corpus.splitting import Splitting, with_examples
 from xlingual.errors import XlingualError, some
 from xlingual.lang.inventory import NEEDS_BLANKS, NEEDS_LEXICON, check_lexicon, check_transcribed_phones
-from xlingual.lang.lexicon import Lexicon
 from xlingual.lang.phones import SHORT_PAUSE, SPOKEN_NOISE, is_speech
 from xlingual.mixtures import Mixtures
 from xlingual.model import AcousticModel
@@ -36,15 +36,27 @@ def check_words(corpus: Corpus) -> None:
             "%d words are not in the lexicon, and count as spoken noise: %s", len(unknown), _counted(unknown)
         )
     if corpus.lexicon and corpus.lexicon.spell:
-        _name_unsounded(corpus, corpus.lexicon)
+        _show_splitting(Splitting.of(corpus))
 
 
-def _name_unsounded(corpus: Corpus, lexicon: Lexicon) -> None:
-    tokens = dict.fromkeys(token for utterance in corpus.utterances for token in utterance.words or ())
-    marked = {token: marks for token in tokens if (marks := lexicon.unsounded(token))}
-    if marked:
-        signs = " ".join(sorted(set("".join(marked.values()))))
-        logger.warning("--spell gives these marks no sound: %s (in %s)", signs, some(marked, 20))
+def _show_splitting(splitting: Splitting) -> None:
+    if splitting.words:
+        logger.info("%s", splitting)
+    if splitting.left_over:
+        letters = some(with_examples(splitting.left_over), 40)
+        logger.warning("the orthography lacks these letters, which stand for themselves: %s", letters)
+    if splitting.unsounded:
+        logger.warning("spelling gives these marks no sound: %s", some(with_examples(splitting.unsounded), 40))
+
+
+def with_tones_of(model: AcousticModel, corpus: Corpus) -> Corpus:
+    """A model that tells tones apart is asked for them, unless the user has said otherwise."""
+    lexicon = corpus.lexicon
+    if lexicon is None or not lexicon.spell or lexicon.tones is not None:
+        return corpus
+    toned = replace(corpus, lexicon=lexicon.with_tones)
+    plain = corpus.phone_counts()
+    return toned if any(phone not in plain and model.spelling(phone) for phone in toned.phone_counts()) else corpus
 
 
 def check_learnable(corpus: Corpus) -> None:
