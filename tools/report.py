@@ -1,6 +1,5 @@
 """xlingual report"""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,27 +7,33 @@ from typing import Any
 
 import click
 
-from xlingual.aligner.confidence import confidence_of
 from xlingual.aligner.forced import Aligner
 from xlingual.aligner.quality import Appraiser
-from xlingual.corpus import Corpus
+from xlingual.alignment import Alignment
+from xlingual.corpus import Corpus, Utterance
+from xlingual.corpus.anchors import Row
 from xlingual.corpus.speech import Speech
 from xlingual.errors import UtteranceError
 from xlingual.formats.annotations.placement import audio_of
+from xlingual.formats.annotations.textgrid import tier_rows
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.files.writing import check_output, write_lines
 from xlingual.formats.native.findings import read_findings
 from xlingual.formats.report.figures import Example
 from xlingual.formats.report.page import report_page
-from xlingual.lang.phones import is_silence
+from xlingual.lang.phones import is_speech
 from xlingual.tools.common import options
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, as_corpus, as_model
 from xlingual.transfer.result import Transferred
 
-_EXAMPLES = 3
-_SECONDS, _LEAD = 3.5, 0.15  # that are shown, and of those before the first phone
+_EXAMPLES = 5
+_DOUBTFUL = 3  # of those
+_SAMPLED = 90.0  # seconds in which they are looked for
+_SECONDS = 3.5  # that are shown
+_RATE = 16000
+_UNKNOWN = 1e-6  # the confidence of spoken noise is below this
 
 
 @job
@@ -38,8 +43,11 @@ def report(
     lexicon: LexiconLike = None,
     *,
     out: PathLike | None = None,
+    voices: bool = True,
 ) -> str:
-    """The HTML page on a transfer, or on the folder that one wrote. With `data` it shows a few alignments.
+    """The HTML page on a transfer, or on the folder that one wrote. With `data` it plays the doubtful places.
+
+    Without `voices` it holds no sound, no words and no names of recordings.
 
     >>> report("demo/transfer").splitlines()[0]
     '<!doctype html>'
@@ -48,47 +56,65 @@ def report(
     corpus = None if data is None else as_corpus(data, lexicon)
     if out:
         check_output(out, folder=False)
-    if corpus:
+    if corpus and voices:
         able, segmented = for_aligning(result.model, corpus)
         result = replace(result, monophones=able)
         corpus = segmented.spoken
-    page = page_of("Transfer" if isinstance(model, Transferred) else model, result, corpus)
+    page = page_of("Transfer" if isinstance(model, Transferred) else model, result, corpus, voices)
     if out:
         write_lines(out, [page])
     return page
 
 
-def page_of(folder: PathLike, result: Transferred, corpus: Corpus | None) -> str:
-    """The monophones of `result` align a few utterances of `corpus`."""
-    return report_page(Path(folder).resolve().name, result, list(_examples(result, corpus)) if corpus else [])
+def page_of(folder: PathLike, result: Transferred, corpus: Corpus | None, voices: bool = True) -> str:
+    """The monophones of `result` align a sample of `corpus`."""
+    examples = _examples(result, corpus) if corpus and voices else []
+    return report_page(Path(folder).resolve().name, result, examples, voices)
 
 
-def _examples(result: Transferred, corpus: Corpus) -> Iterator[Example]:
-    """Utterances from all over the corpus, the last being a doubtful one if there is any."""
-    usable = [u for u in corpus.utterances if u.words and audio_of(u) and u.id not in corpus.skipped]
+def _examples(result: Transferred, corpus: Corpus) -> list[Example]:
+    """The weakest place of each of the weakest utterances. Those that were left out of training come first."""
+    usable = corpus.subset(u for u in corpus.utterances if u.words and audio_of(u) and u.id not in corpus.skipped)
     doubted = set(result.doubtful)
-    sound, doubtful = [u for u in usable if u.id not in doubted], [u for u in usable if u.id in doubted][:1]
-    count = min(_EXAMPLES - len(doubtful), len(sound))
+    doubtful = [u for u in usable.utterances if u.id in doubted][:_DOUBTFUL]
+    chosen = doubtful + [u for u in usable.sample(_SAMPLED) if u.id not in doubted]
     appraiser = Appraiser(Aligner(result.monophones, corpus.lexicon), confidences=True, refine=True)
-    chosen = [sound[index * len(sound) // count] for index in range(count)] + doubtful
     speech = Speech(corpus.subset(chosen), result.monophones.front_end)
+    places = []
     for utterance in chosen:
         with suppress(UtteranceError):
-            alignment, misfit, _ = appraiser(utterance, speech.frames(utterance))
-            phones, audio = alignment.tier("phone"), audio_of(utterance)
-            first = next((t for t, label in zip(phones.starts, phones.labels, strict=True) if not is_silence(label)), 0)
-            start = max(float(first) - _LEAD, 0)
-            if audio and misfit is not None:
-                end = min(start + _SECONDS, float(phones.ends[-1]))
-                samples, rate = replace(audio, start=audio.start + start, end=audio.start + end).samples()
-                note = f"confidence {confidence_of(misfit):.2f}" + "; left out of training" * (utterance.id in doubted)
-                yield Example(utterance.id, note, alignment, samples, rate, start, utterance.start)
+            alignment = appraiser(utterance, speech.frames(utterance)).alignment
+            if weakest := _weakest(alignment):
+                places.append((utterance, alignment, *weakest))
+    places.sort(key=lambda place: (place[0].id not in doubted, place[2]))
+    return [_example(*place, place[0].id in doubted) for place in places[:_EXAMPLES]]
+
+
+def _weakest(alignment: Alignment) -> tuple[float, Row] | None:
+    """The word, or else the phone, that has the lowest confidence. Unknown words have none to speak of."""
+    tier = alignment.words or alignment.tier("phone")
+    assert tier.confidences is not None
+    rows = zip(tier.confidences.tolist(), tier_rows(tier), strict=True)
+    return min(((sure, row) for sure, row in rows if sure > _UNKNOWN and is_speech(row.label)), default=None)
+
+
+def _example(utterance: Utterance, alignment: Alignment, confidence: float, row: Row, doubted: bool) -> Example:
+    audio = audio_of(utterance)
+    assert audio is not None
+    length = float(alignment.tier("phone").ends[-1])
+    start = max(min(row.middle - _SECONDS / 2, length - _SECONDS), 0)
+    excerpt = replace(audio, start=audio.start + start, end=audio.start + min(start + _SECONDS, length))
+    samples, rate = excerpt.samples(_RATE)
+    note = f"“{row.label}” at {utterance.start + row.start:.2f} s, confidence {confidence:.2f}"
+    note += "; left out of training" * doubted
+    return Example(utterance.recording or utterance.id, note, alignment, samples, rate, start, utterance.start)
 
 
 @command_line("report")
 @click.option("--model", required=True, metavar="DIR", help="A folder that `transfer` wrote.")
 @options.optional_data
 @click.option("--out", required=True, metavar="FILE", help="The page to write, such as report.html.")
+@click.option("--voices/--no-voices", default=True, help="Hold excerpts of the speech and its words.")
 def command(**arguments: Any) -> None:
     """Show what a transfer found, as one HTML page."""
     report(**arguments)

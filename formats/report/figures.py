@@ -39,6 +39,14 @@ class Example(NamedTuple):
     def picture(self) -> str:
         return _png_address(_spectrogram(self.samples, self.rate))
 
+    def sound(self) -> str:
+        """As a WAV, which every browser plays."""
+        import soundfile
+
+        samples = np.rint(self.samples).clip(-32768, 32767).astype(np.int16)
+        soundfile.write(file := io.BytesIO(), samples, round(self.rate), format="WAV")
+        return "data:audio/wav;base64," + b64encode(file.getvalue()).decode()
+
     def _pixels(self, seconds: Floats) -> Floats:
         return (seconds - self.start) * _WIDTH * self.rate / len(self.samples)
 

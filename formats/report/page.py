@@ -41,7 +41,8 @@ class _ByPhone(NamedTuple):
         return self.table / np.maximum(self.table.sum(axis=1, keepdims=True), 1e-9)
 
 
-def report_page(name: str, result: Transferred, examples: Sequence[Example] = ()) -> str:
+def report_page(name: str, result: Transferred, examples: Sequence[Example] = (), voices: bool = True) -> str:
+    """Without `voices`, the utterances that were left out are only counted."""
     import jinja2
 
     origins = _ByPhone.of(_weights(result))
@@ -59,6 +60,7 @@ def report_page(name: str, result: Transferred, examples: Sequence[Example] = ()
         name=name,
         result=result,
         examples=examples,
+        voices=voices,
         hues={source: f"s{index % _HUES}" for index, source in enumerate(dict.fromkeys(names))},
         phones=list(_phones(origins, _seconds(result, overlaps), result)),
         targets=overlaps and overlaps.targets,

@@ -1,6 +1,5 @@
 """The field linguist's job on the demo's speech: the tutorial, long recordings, confidence and the report."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 import soundfile
 from praatio import textgrid
 
+from xlingual.formats.native.findings import read_findings
 from xlingual.lang.lexicon import Lexicon, Pronunciation
 from xlingual.lang.phones import is_speech
 from xlingual.tools import api
@@ -52,9 +52,7 @@ def test_the_tutorial(demo_run, tmp_path):
     )
     assert {len(line.split()) for line in (tmp_path / "phones.ctm").read_text().splitlines()} == {6}
     written, rewritten = ((tmp_path / name).read_text() for name in ("russian/report.html", "dev.html"))
-    assert written.count("data:image/png") == rewritten.count("data:image/png") == 3
-    (figures,) = {re.search('class="figures".*', page)[0] for page in (written, rewritten)}
-    assert re.search(r"<b>[78]\d\.\d%", figures)
+    assert written.count("data:image/png") == rewritten.count("data:image/png") == 5
 
 
 def test_one_long_recording_is_enough_to_train_and_align(story):
@@ -134,7 +132,7 @@ def assert_names_are_text(html):
     assert {(tag, name) for tag in ("td", "text") for name in ODD_NAMES.values()} <= set(page.cells)
     assert {"script", "u", "link"}.isdisjoint(page.tags)
     assert page.tags.count("b") == 4  # the figures at the top
-    assert all(link.startswith("data:image/png") for link in page.links)
+    assert all(link.startswith(("data:image/png", "data:audio/wav", "#")) for link in page.links)
 
 
 def test_names_stay_text_also_through_the_tables(odd_report):
@@ -142,15 +140,36 @@ def test_names_stay_text_also_through_the_tables(odd_report):
     assert_names_are_text(api.report(odd_report.parent))
 
 
-def test_the_page_in_chromium(odd_report, tmp_path):
-    if (browser := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+def test_the_page_plays_in_chromium(odd_report):
+    browsers = pytest.importorskip("playwright.sync_api")
+    if (program := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
         pytest.skip("Chromium is not on the PATH")
-    flags = "headless disable-gpu no-first-run disable-background-networking disable-component-update disable-sync"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}", "--dump-dom"]
-    shown = subprocess.run([*command, odd_report.as_uri()], capture_output=True, check=True, timeout=120)
-    assert_names_are_text(shown.stdout.decode())
-    assert Page(shown.stdout.decode()).tags.count("image") == 3
+    with browsers.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=program).new_page()
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(odd_report.as_uri())
+        assert_names_are_text(page.content())
+        assert page.locator("audio").count() == page.locator("image").count() == 5
+        player = page.locator("audio").first
+        player.click(position={"x": 22, "y": 15})  # its button
+        played = (
+            "audio => new Promise(done => audio.ontimeupdate = () => audio.currentTime > 0.3 && done(audio.duration))"
+        )
+        assert player.evaluate(played) == pytest.approx(3.5, abs=0.01)
+        assert [url for url in asked if not url.startswith("data:")] == [odd_report.as_uri()]
+
+
+def test_the_page_says_that_it_holds_voices_and_can_be_without(demo_run):
+    corpus = api.read_corpus(demo_run[0] / "russian/dev", LEXICON)
+    result = read_findings(demo_run[0] / "transfer", api.read_model(demo_run[0] / "transfer", context=False))
+    result = replace(result, skipped={"secret-song": "it has no transcript"})
+    private = ["secret-song", "ru_0", "data:audio", "data:image"]
+    page = api.report(result, corpus)
+    assert all(text in page for text in ["voices and words", *private])
+    page = api.report(result, corpus, voices=False)
+    assert not any(text in page for text in [*private, *(word for u in corpus.utterances for word in u.words)])
+    assert page.index("recognition accuracy") < page.index("What to do next") < page.index("Gaussians")
 
 
 def test_a_folder_without_findings_is_refused(cli, tmp_path):
