@@ -76,7 +76,7 @@ def align(
     aligner = Aligner(model, corpus.lexicon, pauses=pauses, beam=beam)
     alone = len(segmented.spoken) < FEW
     appraiser = Appraiser(aligner, confidences=confidence, refine=refine and kind != "kaldi", alone=alone)
-    verdicts, outcome = Verdicts(confidence), Aligned("aligned", corpus)
+    verdicts, outcome = Verdicts(model, confidence), Aligned("aligned", corpus)
     pieces = verdicts.noting(Speech(segmented.pieces, model.front_end).map(appraiser, "aligning"))
     write = partial(_write, output, corpus, verdicts) if output else None
     outcome.gather(segmented.joined(pieces, merge_pauses=kind != "kaldi"), write)

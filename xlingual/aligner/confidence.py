@@ -23,6 +23,7 @@ _DOUBTFUL = 3.2  # robust deviations above the typical utterance
 _BLOCK = 1 << 13  # frames
 _HALF_SURE = 8.0  # the misfit at which confidence is one half
 _SCORE_SPREAD = 0.6  # nats a frame: the least by which the scores of sound utterances are taken to differ
+_ENCODED_SPREAD = 0.35  # on an encoder, right transcripts fit so well that a slightly worse one would stand out
 _SURPRISE_MARGIN = 1.6
 FEW = 5  # utterances, below which none can be called untypical
 _is_speech = lru_cache(4096)(is_speech)
@@ -93,10 +94,11 @@ def surprise(phones: Tier, clock: Clock) -> float | None:
     return float(-(phones.scores @ spoken) * clock.shift / ((phones.ends - phones.starts) @ spoken))
 
 
-def excess(misfits: Mapping[str, float]) -> dict[str, float]:
+def excess(misfits: Mapping[str, float], model: AcousticModel) -> dict[str, float]:
     """How far each utterance lies above the typical one, where 1 is the edge of doubt."""
     roots = {key: misfit**0.5 for key, misfit in misfits.items()}
-    return _above_typical(roots, max(0.05 * float(np.median([*roots.values()] or 0)), 1e-3))
+    least = _ENCODED_SPREAD if model.front_end.encoder else 1e-3
+    return _above_typical(roots, max(0.05 * float(np.median([*roots.values()] or 0)), least))
 
 
 def excess_surprise(surprises: Mapping[str, float]) -> dict[str, float]:

@@ -14,6 +14,7 @@ from xlingual.base.arrays import Floats, Frames
 from xlingual.corpus import Utterance
 from xlingual.corpus.utterances import transcript_of
 from xlingual.lang.phones import SPOKEN_NOISE, is_speech
+from xlingual.model import AcousticModel
 from xlingual.recognition.paths import read_path
 from xlingual.recognition.search import Evidence, best_path
 
@@ -107,6 +108,7 @@ class Verdict(NamedTuple):
 class Verdicts:
     """Gathers the measures as alignments pass, since doubt is judged against all the others."""
 
+    model: AcousticModel
     confidences: bool
     _measures: dict[str, float] = field(default_factory=dict)
     _mismatches: set[str] = field(default_factory=set)
@@ -123,7 +125,11 @@ class Verdicts:
             yield utterance, alignment
 
     def worst_first(self) -> list[Verdict]:
-        excesses = (confidence.excess if self.confidences else confidence.excess_surprise)(self._measures)
+        excesses = (
+            confidence.excess(self._measures, self.model)
+            if self.confidences
+            else confidence.excess_surprise(self._measures)
+        )
         doubtful = self._mismatches | {key for key, excess in excesses.items() if excess >= 1}
         ranked = sorted(self._measures, key=self._measures.__getitem__, reverse=True)
         sure = confidence.confidence_of(np.array([self._measures[key] for key in ranked])).tolist()

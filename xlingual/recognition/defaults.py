@@ -5,8 +5,8 @@ from xlingual.model import AcousticModel
 from xlingual.recognition.decoder import Weighting
 
 _CEPSTRAL = Weighting(6.0, 2.0)
-_ENCODED = Weighting(6.0, 9.0)  # a source's Gaussians on an encoder's frames
-_DISCRIMINATIVE = Weighting(4.5, 10.0)  # on features that were trained for the language
+_ENCODED = Weighting(8.0, 15.0)  # a source's Gaussians on an encoder's frames
+_DISCRIMINATIVE = Weighting(5.5, 14.0)  # on features that were trained for the language
 
 
 def default_weighting(model: AcousticModel) -> Weighting:

@@ -1,6 +1,6 @@
 """An encoder's frames at a size that can be held and trained on, and the labels that linear models give them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +21,7 @@ from xlingual.transfer.screening import screen
 _SECONDS = 300  # of speech that the principal axes and the regression come from
 _AXES = 320
 _DISCRIMINANTS = 48
-_MEAN_FRAMES = 10.0  # what the first model is worth to a state's mean
+_MEAN_FRAMES = 5.0  # what the first model is worth to a state's mean
 _COVARIANCE_FRAMES = 300.0  # and what the spread of all frames is worth to their spread within states
 _VARIANCE = 2.0  # twice the true spread, which gives scores the scale of cepstral models'
 
@@ -67,12 +67,12 @@ class Labels:
         }
         return cls(parts, speech.front_end.clock, list(screening.doubtful))
 
-    def on(self, utterance: Utterance, frames: Frames, clock: Clock) -> Labelled:
-        """The labels of an utterance, for other frames of it."""
-        return self.parts[utterance.id].retimed(frames, self.clock, clock)
-
-    def part_of(self, speech: Speech) -> Speech:
-        return speech.subset(u for u in speech.corpus.utterances if u.id in self.parts)
+    def on(self, speech: Speech, kept: Callable[[Frames], Frames] = np.asarray) -> dict[str, Labelled]:
+        """The same labels on other frames of the utterances, in the form in which they are to be `kept`."""
+        labelled = speech.subset(u for u in speech.corpus.utterances if u.id in self.parts)
+        clock = speech.front_end.clock
+        made = labelled.map(lambda _, frames: kept(frames))
+        return {u.id: self.parts[u.id].retimed(frames, self.clock, clock) for u, frames in made}
 
     def staying(self, states: int) -> Floats:
         """Each state's probability of staying, leaning on the usual one."""
@@ -92,13 +92,11 @@ class Linear:
     axes: Floats
 
     @classmethod
-    def fit(cls, labels: Labels, speech: Speech, prior: Floats) -> "Linear":
-        def add(total: ClassMoments, utterance: Utterance, frames: Frames) -> None:
-            part = labels.on(utterance, frames, speech.front_end.clock)
-            part = part[part.weights > 0.5]
-            total.add(part.frames, part.states)
-
-        moments = labels.part_of(speech).sum(lambda: ClassMoments.zeros(*prior.shape), add, "discriminants")
+    def fit(cls, parts: Iterable[Labelled], prior: Floats) -> "Linear":
+        moments = ClassMoments.zeros(*prior.shape)
+        for part in parts:
+            rows = np.flatnonzero(part.weights > 0.5)[::2]  # the frames between are only interpolated
+            moments.add(part.frames[rows].astype(np.float32), part.states[rows])
         frames = moments.counts.sum()
         within = frames * moments.within() + _COVARIANCE_FRAMES * np.eye(prior.shape[1])
         within /= frames + _COVARIANCE_FRAMES

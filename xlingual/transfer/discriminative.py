@@ -59,9 +59,7 @@ class Learnt:
 
     def labelled(self, speech: Speech, seconds: float) -> dict[str, Labelled]:
         """Up to so many seconds of other frames of the same speech, with the labels that the model was fitted to."""
-        trusted = self.alignment.part_of(speech)
-        sample = trusted.subset(trusted.corpus.sample(seconds)).map(lambda _, frames: frames)
-        return {u.id: self.alignment.on(u, frames, speech.front_end.clock) for u, frames in sample}
+        return self.alignment.on(speech.subset(speech.corpus.sample(seconds)))
 
 
 class _Fitted(NamedTuple):
@@ -121,12 +119,12 @@ def learn(
     prior = expected_means(first, own, speech)
     labels = Labels.by(first, own.subset(sample), phones)
     for left in reversed(range(_RELABELLINGS)):
-        labels = Linear.fit(labels, speech, prior).labels(speech.subset(sample) if left else speech, phones, labels)
-    trainer = _Trainer(speech.front_end, phones, Linear.fit(labels, speech, prior), labels.staying(len(prior)))
+        linear = Linear.fit(labels.on(speech).values(), prior)
+        labels = linear.labels(speech.subset(sample) if left else speech, phones, labels)
+    parts = list(labels.on(speech, _halved).values())
+    trainer = _Trainer(speech.front_end, phones, Linear.fit(parts, prior), labels.staying(len(prior)))
 
-    held = labels.part_of(speech).map(lambda _, frames: _halved(frames))
-    parts = [replace(labels.parts[utterance.id], frames=frames) for utterance, frames in held]
-    choices, accuracy, recognised = _trials(trainer, parts, untranscribed)
+    choices, accuracy, recognised = _trials(trainer, parts, prior, untranscribed)
     frames = sum(map(len, parts))
     tying = None
     if context and frames >= _CONTEXT_FRAMES and can_be_listed(phones):
@@ -142,12 +140,13 @@ def _halved(frames: Frames) -> Frames:
 
 
 def _trials(
-    trainer: _Trainer, parts: Sequence[Labelled], untranscribed: Corpus | None
+    trainer: _Trainer, parts: Sequence[Labelled], prior: Floats, untranscribed: Corpus | None
 ) -> tuple[list[Choice], float | None, list[Labelled]]:
     """What monophones do on held-out speech, their accuracy in recognising it, and any more speech that helps them."""
     if not (folds := selection.split(parts)):
         return [], None, []
     fitted, held = ([parts[index] for index in indices] for indices in folds[0])
+    trainer = replace(trainer, linear=Linear.fit(fitted, prior))
     spoken = np.array([is_speech(phone) for phone in trainer.phones])
 
     def measured(candidate: _Fitted) -> tuple[selection.Trial, float | None]:

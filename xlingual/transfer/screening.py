@@ -46,8 +46,8 @@ def screen(model: AcousticModel, speech: Speech, kept: Iterable[Utterance] = ())
     typical = float(np.median(list(overall.values())))
     for key, (misfits, _) in phones.items():
         overall[key] = typical + (overall[key] - typical) * len(misfits) / (len(misfits) + _TYPICAL_PHONES)
-    excesses = {key: value / _LEFT_OUT for key, value in excess(overall).items()}
-    limit = _PHONE_LIMIT * max(typical, 1.0)
+    excesses = {key: value / _LEFT_OUT for key, value in excess(overall, model).items()}
+    limit = _PHONE_LIMIT * max(typical, 2.5 if model.front_end.encoder else 1.0)
     weights = {}
     for key, (misfits, lengths) in phones.items():
         whole = np.clip((1 - excesses[key]) / (1 - _FULL_TRUST), 0, 1)
