@@ -28,3 +28,9 @@ def write_speaker(folder, count=10):
         name.with_suffix(".lab").write_text("0 0.1 sil\n0.1 0.2 breath\n" + "".join(lines))
     (folder / "wav.scp").write_text("".join(f"{wav.stem} {wav}\n" for wav in sorted(folder.glob("*.wav"))))
     return folder
+
+
+def mview(signals):
+    """MVIEW's structure array for SciPy to save, from (name, rate, values)."""
+    rows = [(name, float(rate), values.reshape(len(values), -1)) for name, rate, values in signals]
+    return np.array([rows], [("NAME", object), ("SRATE", object), ("SIGNAL", object)])

@@ -33,7 +33,7 @@ def seconds(work, repeats=3):
 
 def one_pass(corpus, speaker):
     model = mpcca_train(corpus, speaker, speaker, system="mmse", passes=2, channels=CHANNELS).model
-    targets, (mixture,) = as_targets(corpus, speaker, speaker, None, CHANNELS, None, 1.0), model.mixtures
+    targets, (mixture,) = as_targets(corpus, speaker, speaker, channels=CHANNELS), model.mixtures
 
     def joint(utterance, frames):
         tracks, wanted = targets(utterance, model.front_end.clock, len(frames))

@@ -199,7 +199,16 @@ def _scripted(
 
 
 class Table(LazyTable[Value]):
-    """A table by key. It keeps only where each object is, unless it comes through a pipe or gzip."""
+    """A table by key. It keeps only where each object is, unless it comes through a pipe or gzip.
+
+    >>> import numpy as np
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     write_table(f"ark:{folder}/a.ark", {"u1": np.zeros((5, 3), np.float32)})  # (frames, dimension)
+    ...     [key for key, frames in read_table(f"ark:{folder}/a.ark")], Table(f"ark:{folder}/a.ark")["u1"].shape
+    1
+    (['u1'], (5, 3))
+    """
 
     def __init__(self, specifier: PathLike, holds: Holds | None = None):
         super().__init__(_entries(specifier, holds), partial(_fetch, holds))

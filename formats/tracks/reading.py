@@ -1,7 +1,7 @@
 """Any articulator tracks, by their path."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
@@ -11,22 +11,27 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import ArrayLike
 
+from xlingual.corpus import Corpus
 from xlingual.errors import FormatError, UtteranceError
+from xlingual.formats.audio.recording import SUFFIXES as AUDIO_SUFFIXES
 from xlingual.formats.files.lazy import LazyTable
 from xlingual.formats.files.reading import PathLike, decode, note_input, read_bytes, settings, under
 from xlingual.formats.htk.parameters import parse_header, parse_parameters
 from xlingual.formats.kaldi.tables import Table, is_specifier
 from xlingual.formats.plugin import read_arrays
+from xlingual.formats.tracks import carstens
 from xlingual.formats.tracks.est import is_est, parse_est
+from xlingual.formats.tracks.matlab import is_matlab
+from xlingual.formats.tracks.mview import mview_corpus, parse_mat_track
 from xlingual.formats.tracks.tables import MAX_CHANNELS, checked_track, parse_table
 from xlingual.mpcca.tracks import Track
 
 # In order of preference, since a corpus may keep its transcripts as .txt beside its .ema.
-SUFFIXES = (".ema", ".est", ".track", ".htk", ".npy", ".tsv", ".csv", ".txt", ".dat")
+SUFFIXES = (".ema", ".est", ".track", ".pos", ".mat", ".htk", ".npy", ".tsv", ".csv", ".txt", ".dat")
 
 
 def read_track(path: PathLike) -> Track:
-    """An EST track, an HTK parameter file, a NumPy array or a table, told apart by content."""
+    """A file of EST, Carstens, MATLAB, HTK or NumPy, or a table, told apart by content."""
     tracks = parse_tracks(read_bytes(path), path)
     if len(tracks) > 1:
         raise FormatError(path, f"expected the track of one utterance, found {len(tracks)}")
@@ -37,6 +42,11 @@ def parse_tracks(data: bytes, path: PathLike) -> dict[str, Track]:
     """By utterance. The name is empty in all but tables that have a column for it."""
     if is_est(data):
         return {"": parse_est(data, path)}
+    suffix = _plain(Path(path)).suffix.lower()
+    if is_matlab(data) or (suffix == ".mat" and b"\0" in data[:20] and data[:2] not in (b"\xff\xfe", b"\xfe\xff")):
+        return {"": parse_mat_track(data, path)}
+    if data.startswith(carstens.MAGIC) or suffix == ".pos":
+        return {"": carstens.parse_pos(data, path)}
     if data.startswith(npy.MAGIC_PREFIX):
         return {"": as_track(_array(data, path), path)}
     if parse_header(data[:12], len(data)):
@@ -79,14 +89,22 @@ def read_tracks(path: PathLike) -> Mapping[str, Track]:
     return {key or _plain(path).stem: track for key, track in parse_tracks(read_bytes(path), path).items()}
 
 
+def read_mview_corpus(path: PathLike) -> Corpus | None:
+    """The audio of a folder of MVIEW's files. None if it has no such files, or has speech in another form."""
+    suffixes = {file.suffix.lower() for file in Path(path).rglob("*")} if Path(path).is_dir() else set()
+    if ".mat" not in suffixes or suffixes & {".scp", *AUDIO_SUFFIXES}:
+        return None
+    return mview_corpus(_files(note_input(path), [".mat"]))
+
+
 def _plain(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-def _files(folder: Path) -> dict[str, Path]:
+def _files(folder: Path, suffixes: Sequence[str] = SUFFIXES) -> dict[str, Path]:
     files = sorted(path for path in folder.rglob("*") if not path.name.startswith(".") and path.is_file())
     chosen: dict[str, Path] = {}
-    for suffix in SUFFIXES:
+    for suffix in suffixes:
         named: dict[str, Path] = {}
         for path in files:
             if _plain(path).suffix.lower() == suffix and (other := named.setdefault(_plain(path).stem, path)) != path:

@@ -4,14 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tones import IPA, write_speaker
+import soundfile
+from scipy.io import savemat
+from tiny_encoder import write_tiny_encoder
+from tones import IPA, mview, write_speaker
 
+from xlingual.corpus.speech import Speech
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.htk.parameters import read_parameters
 from xlingual.formats.plugin import read_arrays, read_extractor
-from xlingual.frontend import Extract, standard_front_end
-from xlingual.mpcca import SYSTEMS, training
+from xlingual.formats.tracks.reading import read_mview_corpus, read_tracks
+from xlingual.frontend import Extract, Normalise, Splice, standard_front_end
+from xlingual.mpcca import SYSTEMS, Track, training
+from xlingual.mpcca.design import mel_cepstra
+from xlingual.mpcca.first_guess import fit_first_guess
 from xlingual.mpcca.mixture import Density
+from xlingual.mpcca.targets import TrackTargets
 from xlingual.tools import api
 from xlingual.tools.mpcca import mpcca_evaluate, mpcca_extract, mpcca_train
 from xlingual.tools.mpcca_tandem import tandem_front_end
@@ -139,3 +147,80 @@ def test_copy_feats_reads_the_features(cli, kaldi, model, speaker, tmp_path):
     kaldi("copy-feats", f"scp:{tmp_path}/a.scp", f"ark,t:{tmp_path}/text")
     copied = np.loadtxt((tmp_path / "text").read_text().split("[")[1].split("]")[0].splitlines())
     np.testing.assert_allclose(copied, mpcca_extract(model, speaker)["fake0_001"], rtol=1e-5)
+
+
+def test_silence_is_found_without_an_alignment(model, speaker):
+    everything = mpcca_evaluate(model, speaker, speaker, silence=True).frames
+    aligned = mpcca_evaluate(model, speaker, speaker, speaker).frames
+    assert everything - aligned == 10 * 20
+    assert 10 * 4 <= mpcca_evaluate(model, speaker, speaker).frames - aligned <= 10 * 8  # the margin
+
+
+def test_estimates_do_not_zigzag_or_depend_on_the_level(model, speaker, tmp_path):
+    samples, rate = soundfile.read(speaker / "fake0_001.wav")
+    soundfile.write(tmp_path / "loud.wav", samples, rate, "FLOAT")
+    soundfile.write(tmp_path / "quiet.wav", samples / 4, rate, "FLOAT")
+    found = mpcca_extract(model, tmp_path)
+    assert np.abs(found["loud"] - found["quiet"])[25:].mean() < 0.02 * found["loud"].std()
+    power = np.abs(np.fft.rfft((found["loud"] - found["loud"].mean(axis=0)) * np.hanning(150)[:, None], axis=0)) ** 2
+    assert power[50:].sum() < 1e-6 * power.sum()
+
+
+def test_flat_estimates_are_stretched(speaker):
+    flat = SMALL | {"sharpness": 0.02, "rank": 1, "starts": 1}
+    models = (mpcca_train(speaker, speaker, speaker, stretch=stretch, **flat).model for stretch in (False, True))
+    before, after = (mpcca_evaluate(model, speaker, speaker, speaker).slopes.mean() for model in models)
+    assert before > 1.15 and abs(after - 1) < (before - 1) / 2
+
+
+def test_mview_files_are_both_data_and_targets(speaker, tmp_path):
+    (tmp_path / "lab").mkdir()
+    for key, track in read_tracks(speaker).items():
+        signals = [("AUDIO", 16000, soundfile.read(speaker / f"{key}.wav")[0]), ("TT", 500, track.values[:, :3])]
+        savemat(tmp_path / "lab" / f"{key}.mat", {key: mview(signals)})
+    corpus = read_mview_corpus(tmp_path / "lab")
+    model = mpcca_train(corpus, tmp_path / "lab", axes=["x", "z"], starts=1, components=4).model
+    assert model.channels == ("TT_x", "TT_z") and mpcca_evaluate(model, corpus, tmp_path / "lab").correlation > 0.9
+
+
+def test_a_matrix_is_named_on_the_command_line_and_the_model_remembers(cli, speaker, tmp_path):
+    for key, track in read_tracks(speaker).items():
+        savemat(tmp_path / f"{key}.mat", {key: track.values[:, :6]})
+    data = ["--data", speaker, "--targets", tmp_path, "--track-rate", 500]
+    names = ["--sensors", "-,tt", "--axes", "x,z"]
+    cli("mpcca", "train", *data, *names, "--starts", 1, "--components", 4, "--out", tmp_path / "m")
+    found = json.loads(cli("mpcca", "evaluate", "--model", tmp_path / "m", *data, "--json").stdout)
+    assert list(found["channels"]) == ["tt_x", "tt_z"] and found["r"] > 0.9
+
+
+def test_an_encoder_with_cepstra_beside_it_survives_storage(cli, speaker, transcribed, tmp_path):
+    encoder = write_tiny_encoder(tmp_path / "encoder")
+    trained = mpcca_train(speaker, speaker, encoder=encoder, out=tmp_path / "m", **SMALL).model
+    assert trained.front_end.encoder and trained.front_end.dimension == 3 + 24
+    assert mpcca_evaluate(tmp_path / "m", speaker, speaker).correlation > 0.9
+    np.testing.assert_allclose(*(mpcca_extract(m, speaker)["fake0_001"] for m in (trained, tmp_path / "m")), rtol=1e-4)
+    assert tandem_front_end(standard_front_end(), tmp_path / "m", transcribed).dimension > 39
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_a_model_adapts_to_other_tracks(speaker, tmp_path, wide):
+    corpus, tracks = api.read_corpus(speaker), read_tracks(speaker)
+    features = mel_cepstra().then(Splice(3, 3)) if wide else None
+    mpcca_train(corpus.subset(corpus.utterances[4:]), speaker, front_end=features, out=tmp_path / "m", **SMALL)
+    other = {key: replace(track, values=1.5 * track.values + 900) for key, track in tracks.items()}
+    adapted = mpcca_train(corpus.subset(corpus.utterances[:2]), other, model=tmp_path / "m").model
+    unseen = corpus.subset(corpus.utterances[2:4])
+    assert mpcca_evaluate(adapted, unseen, other).rmse < 0.1 * mpcca_evaluate(tmp_path / "m", unseen, other).rmse
+    with pytest.raises(XlingualError, match="without --model"):
+        mpcca_train(corpus, other, model=adapted, rank=3)
+
+
+def test_the_mixture_learns_from_guesses_that_have_not_seen_their_frames(speaker):
+    corpus, random = api.read_corpus(speaker), np.random.default_rng(0)
+    noise = {u.id: Track.unnamed(random.normal(size=(150, 1))) for u in corpus.utterances}
+    speech = Speech(corpus, replace(mel_cepstra(), stages=(Normalise(variances=True), Splice(20, 20))), keep=True)
+    guess = fit_first_guess(speech, TrackTargets(noise, ("1",)), 1.0)
+    truth = np.concatenate([track.values[:, 0] for track in noise.values()])
+    seen = np.vstack([guess.transform(speech.frames(u)) for u in corpus.utterances])
+    unseen = np.vstack([guess.held_out(u, guess.by_fold(speech.frames(u))) for u in corpus.utterances])
+    assert abs(np.corrcoef(unseen[:, 0], truth)[0, 1]) < 0.1 < 0.2 < np.corrcoef(seen[:, 0], truth)[0, 1]

@@ -19,6 +19,13 @@ def as_mpcca(model: MpccaLike) -> Mpcca:
     return extractor
 
 
+def names_option(flag: str, help: str) -> options.Decorator:
+    def split(_: object, __: object, text: str) -> list[str]:
+        return [name.strip() for name in text.split(",") if name.strip()]
+
+    return click.option(flag, default="", metavar="A,B,...", callback=split, help=help)
+
+
 def _together(*decorators: options.Decorator) -> options.Decorator:
     def decorate(function: options.Function) -> options.Function:
         for decorator in reversed(decorators):
@@ -43,10 +50,11 @@ front_end_option = options.group(
 
 target_options = _together(
     click.option("--targets", metavar="SPEC", help="Measured tracks: a folder, a table, an .npz, ark:... or scp:..."),
-    click.option("--alignment", metavar="PATH", help="Phones. With --targets, it only says which frames are silence."),
+    click.option("--alignment", metavar="PATH", help="Phones. With --targets, they only say what is silence."),
     click.option("--phones", metavar="FILE", help="Lines of a phone and its IPA, if the names are private."),
     click.option(
         "--track-rate", type=_POSITIVE, metavar="HZ", help="Of tracks without times.  [default: a row a frame]"
     ),
     click.option("--track-scale", type=_POSITIVE, metavar="X", help="Multiplies the tracks. The model records it."),
+    names_option("--sensors", "Names for the sensors of a .pos file or a matrix, in order; - for one to leave out."),
 )

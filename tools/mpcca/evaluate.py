@@ -1,6 +1,7 @@
 """xlingual mpcca evaluate"""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -12,11 +13,14 @@ from xlingual.formats.files.reading import PathLike
 from xlingual.formats.tracks.plot import check_plot, plot_tracks
 from xlingual.mpcca.evaluation import Agreement, evaluate
 from xlingual.tools.common import options
+from xlingual.tools.common.encoders import PhonesLike
 from xlingual.tools.common.preparing import speech_in
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import AlignmentsLike, DataLike, as_corpus
 from xlingual.tools.mpcca.common import MpccaLike, as_mpcca, model_option, target_options
-from xlingual.tools.mpcca.targets import SpellingsLike, TracksLike, as_targets
+from xlingual.tools.mpcca.targets import TracksLike, as_targets
+
+_MARGIN = 0.05  # seconds beside what is loud, for the weak sounds at the edges of words
 
 
 @job
@@ -26,16 +30,41 @@ def mpcca_evaluate(
     targets: TracksLike | None = None,
     alignment: AlignmentsLike | None = None,
     *,
-    phones: SpellingsLike | None = None,
+    phones: PhonesLike = None,
+    sensors: Sequence[str] = (),
+    silence: bool = False,
     track_rate: float | None = None,
     track_scale: float | None = None,
     plot: PathLike | None = None,
     plot_utterance: str | None = None,
 ) -> Agreement:
-    """RMSE and correlation for each channel. `plot` draws one utterance, by default the first."""
+    """RMSE and correlation for each channel, over speech, or with `silence` over all frames.
+
+    `plot` draws one utterance, by default the first. `table()` of the result is (channels, 2).
+
+    >>> from xlingual.mpcca.design import mel_cepstra
+    >>> from xlingual.tools import api
+    >>> from xlingual.tools.demo import DATA
+    >>> speech = DATA / "russian" / "train"
+    >>> tracks = {key: frames[:, 1:3] for key, frames in api.features(mel_cepstra(), speech).items()}
+    >>> model = api.mpcca_train(speech, tracks, components=2, starts=1, passes=1).model
+    >>> mpcca_evaluate(model, speech, tracks).table().shape
+    (2, 2)
+    """
     corpus, model = as_corpus(data), as_mpcca(model).giving("positions")
-    scale = track_scale or model.track_scale
-    wanted = as_targets(corpus, targets, alignment, phones, model.channels, track_rate, scale)
+    if silence and alignment is not None and targets is not None:
+        raise XlingualError("--alignment leaves silence out, and --silence scores it; give one of them")
+    wanted = as_targets(
+        corpus,
+        targets,
+        alignment,
+        phones,
+        model.channels,
+        rate=track_rate,
+        scale=track_scale or model.track_scale,
+        sensors=tuple(sensors) or model.sensors,
+        margin=None if silence else _MARGIN,
+    )
     if plot is not None:
         check_plot(plot)
     speech = speech_in(model.front_end, corpus)
@@ -60,6 +89,7 @@ def _usable(corpus: Corpus, name: str | None) -> Utterance:
 @model_option
 @options.data
 @target_options
+@click.option("--silence", is_flag=True, help="Score pauses too.")
 @click.option("--plot", metavar="FILE", help="Draw estimated against measured tracks, as .png, .svg or .pdf.")
 @click.option("--plot-utterance", metavar="ID", help="[default: the first]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -28,9 +28,18 @@ def mpcca_extract(
     tandem: bool = False,
     front_end: FrontEnd | None = None,
 ) -> Outcome[Frames]:
-    """The positions or the latent vector of each frame.
+    """The positions or the latent vector of each frame: (frames, channels) or (frames, rank).
 
     With `tandem`, or a `front_end`, they follow that front end's features (by default 39 MFCCs) on its frames.
+
+    >>> from xlingual.mpcca.design import mel_cepstra
+    >>> from xlingual.tools import api
+    >>> from xlingual.tools.demo import DATA
+    >>> speech = DATA / "russian" / "train"
+    >>> tracks = {key: frames[:, 1:3] for key, frames in api.features(mel_cepstra(), speech).items()}
+    >>> model = api.mpcca_train(speech, tracks, components=2, starts=1, passes=1).model
+    >>> mpcca_extract(model, speech)["ru_0050"].shape == tracks["ru_0050"].shape
+    True
     """
     corpus, model = as_corpus(data), as_mpcca(model).giving(output)
     destination = FeatureOutput.of(out)

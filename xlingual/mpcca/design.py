@@ -32,11 +32,14 @@ class Design:
     context: int = 6  # frames to either side
     inputs: int = 100  # principal components kept of those frames
     seed: int = 0
+    cutoff: float = 12.0  # Hz, of a filter after `trajectory`, whose deltas cannot see a zigzag; 0 is none
+    stretch: bool = True  # undo the flattening that averages and smoothing bring, by gains from held-out speech
 
     def __post_init__(self) -> None:
         limits = {
             "components": (1, 4096), "rank": (1, 1000), "shrinkage": (0, 1e9), "passes": (0, 10000), "starts": (1, 100),
             "sharpness": (0.001, 1000), "context": (0, MAX_REACH), "inputs": (1, 1000), "seed": (0, 2**32),
+            "cutoff": (0, 1e6),
         }  # fmt: skip
         for name, (lowest, highest) in limits.items():
             if not lowest <= getattr(self, name) <= highest:
@@ -49,12 +52,24 @@ class Design:
 
 
 _PAPER = Design(
-    64, 14, "diagonal", shrinkage=0, passes=20, starts=1, sharpness=1, smoothing="none", context=5, inputs=75
+    64,
+    14,
+    "diagonal",
+    shrinkage=0,
+    passes=20,
+    starts=1,
+    sharpness=1,
+    smoothing="none",
+    context=5,
+    inputs=75,
+    stretch=False,
 )
 SYSTEMS = {
     "extended": Design(),
+    # A first guess has done most of the work, and its errors go together.
+    "encoder": Design(components=32, noise="full", shrinkage=1000),
     # Flat posteriors keep the estimates away from their extremes, where no Gaussian would fit them.
-    "phonological": Design(passes=2, starts=1, sharpness=0.15, smoothing="none"),
+    "phonological": Design(passes=2, starts=1, sharpness=0.15, smoothing="none", stretch=False),
     "gmm": replace(_PAPER, noise="joint"),
     "no-init": replace(_PAPER, estimate="no-init"),
     "with-init": replace(_PAPER, estimate="with-init"),
@@ -63,9 +78,12 @@ SYSTEMS = {
 
 
 def mel_cepstra(sample_rate: float = 16000, *, normalised: bool = False) -> FrontEnd:
-    """24 mel-cepstra, on frames centred at 5, 15, 25 ms and so on. Normalising them lets a model change voices."""
+    """24 mel-cepstra, on frames centred at 5, 15, 25 ms and so on.
+
+    The utterance's level is taken out. If `normalised`, so is its whole mean, which suits many voices better than one.
+    """
     cepstra = Cepstra(
         recipe="kaldi", sample_rate=sample_rate, centred=True, dither=1.0, power=True, channels=40, count=23, lifter=0,
         zeroth_first=True,
     )  # fmt: skip
-    return FrontEnd(cepstra, (Normalise(),) if normalised else ())
+    return FrontEnd(cepstra, (Normalise(columns=None if normalised else 1),))

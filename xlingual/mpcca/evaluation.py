@@ -52,12 +52,23 @@ class Agreement:
         return np.sqrt(np.maximum(squares, 0) / self.frames)
 
     @property
-    def correlations(self) -> Floats:
-        """Pearson's r for each channel; NaN for one that never moves."""
+    def _scatter(self) -> Floats:
+        """Of the estimate and the measurement about their means, (channels, 2, 2); NaN if either never moves."""
         sums = self.products[:, :1, 1:]
         scatter = self.products[:, 1:, 1:] - sums.mT * sums / self.frames
         moves = (np.einsum("cii->ci", scatter) > 1e-10 * np.einsum("cii->ci", self.products)[:, 1:]).all(axis=1)
-        return scatter[:, 0, 1] / np.sqrt(np.where(moves, scatter[:, 0, 0] * scatter[:, 1, 1], np.nan))
+        return np.where(moves[:, None, None], scatter, np.nan)
+
+    @property
+    def correlations(self) -> Floats:
+        """Pearson's r for each channel; NaN for one that never moves."""
+        scatter = self._scatter
+        return scatter[:, 0, 1] / np.sqrt(scatter[:, 0, 0] * scatter[:, 1, 1])
+
+    @property
+    def slopes(self) -> Floats:
+        """Of the measurement on the estimate, for each channel. Above 1, the estimate is too flat."""
+        return self._scatter[:, 0, 1] / self._scatter[:, 0, 0]
 
     @property
     def rmse(self) -> float:

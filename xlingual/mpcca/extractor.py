@@ -20,7 +20,7 @@ from xlingual.mpcca.regression import Regression
 from xlingual.mpcca.smoothing import CUTOFF, low_pass, trajectory, with_deltas
 from xlingual.plugins import Arrays
 
-VERSION = 1
+VERSION = 2  # 1 has no cutoff and no gains
 Output = Literal["positions", "latent"]
 
 
@@ -60,6 +60,8 @@ class Mpcca:
     output: Output = "positions"
     reduction: Floats | None = None
     track_scale: float = 1.0  # what the measured tracks were multiplied by
+    gains: Floats | None = None  # for each channel, about its mean
+    sensors: tuple[str, ...] = ()  # the names that were given to those of the measured tracks
 
     def __post_init__(self) -> None:
         if self.output not in ("positions", "latent"):
@@ -89,9 +91,14 @@ class Mpcca:
         if smoothing == "trajectory":
             means, variances = np.hsplit(self._averaged(Regression.moments, inputs), 2)
             tracks = trajectory(means * coding.scale + coding.centre, variances * coding.scale**2)
+            if self.design.cutoff:
+                tracks = low_pass(tracks, self.design.cutoff * self.front_end.clock.shift)
         else:
             tracks = self._averaged(self._estimate, inputs) * coding.scale + coding.centre
             tracks = low_pass(tracks, CUTOFF * self.front_end.clock.shift) if smoothing == "low-pass" else tracks
+        if self.gains is not None:
+            centre = coding.centre[: len(self.channels)]
+            tracks = centre + self.gains * (tracks - centre)
         return np.ascontiguousarray(tracks, np.float32)
 
     def _estimate(self, regression: Regression, inputs: Frames) -> Frames:
@@ -123,9 +130,11 @@ class Mpcca:
 
     def to_arrays(self) -> Arrays:
         header = {"version": VERSION, "design": asdict(self.design), "channels": self.channels, "output": self.output}
-        header["track_scale"], coding = self.track_scale, self.coding
+        header |= {"track_scale": self.track_scale, "sensors": self.sensors}
+        coding = self.coding
         arrays = {"projection": coding.projection, "centre": coding.centre, "scale": coding.scale}
         arrays |= {} if self.reduction is None else {"reduction": self.reduction}
+        arrays |= {} if self.gains is None else {"gains": self.gains}
         for index, mixture in enumerate([*self.mixtures, *filter(None, [self.guide])]):
             free = np.triu((mixture.noise != 0).any(axis=0))
             parts = vars(mixture) | {"noise": mixture.noise[:, free], "free": free}
@@ -137,7 +146,8 @@ class Mpcca:
         header = json.loads(str(arrays["header"]))
         if header["version"] > VERSION:
             raise XlingualError(f"version {header['version']} of an mPCCA model needs a newer xlingual")
-        design, channels = Design(**header["design"]), tuple(map(str, header["channels"]))
+        design = Design(**{"cutoff": 0, "stretch": False, **header["design"]})
+        channels = tuple(map(str, header["channels"]))
         inputs, targets = len(arrays["projection"]), len(channels) * (1 + (design.smoothing == "trajectory"))
         projection = _checked(arrays, "projection", inputs, (2 * design.context + 1) * front_end.dimension + 1)
         coding = Coding(design.context, projection, *(_checked(arrays, name, targets) for name in ("centre", "scale")))
@@ -147,6 +157,9 @@ class Mpcca:
             raise ValueError("its scales are not positive, or its ranks differ")
         scale = float(header.get("track_scale", 1))
         model = cls(front_end, design, channels, coding, mixtures, guide, header["output"], track_scale=scale)
+        model = replace(model, sensors=tuple(map(str, header.get("sensors", ()))))
+        if "gains" in arrays:
+            model = replace(model, gains=_checked(arrays, "gains", len(channels)))
         if "reduction" not in arrays:
             return model
         return replace(model, reduction=_checked(arrays, "reduction", len(arrays["reduction"]), model.dimension + 1))

@@ -14,6 +14,7 @@ from xlingual.corpus import Utterance
 from xlingual.errors import UtteranceError, XlingualError, some
 from xlingual.lang.phones import is_silence, is_speech
 from xlingual.lang.phonetics import FEATURE_NAMES, phonological_features
+from xlingual.mpcca.silence import near_speech
 from xlingual.mpcca.tracks import Track, resampled
 
 logger = logging.getLogger("xlingual")
@@ -53,9 +54,11 @@ def _phone_rows(
 
 @dataclass(frozen=True)
 class TrackTargets:
-    """Tracks by utterance or by recording. With `alignments`, only frames of speech are wanted.
+    """Tracks by utterance or by recording. Only speech is wanted: that of `alignments`, or else what is loud,
+    with `margin` seconds to either side. Without either, silence is wanted too.
 
     `rate` is for tracks without times, in rows a second. Values are multiplied by `scale`.
+    `sensors` name what the tracks only number.
     """
 
     tracks: Mapping[str, Track]
@@ -63,6 +66,8 @@ class TrackTargets:
     alignments: Mapping[str, Alignment] | None = None
     rate: float | None = None
     scale: float = 1.0
+    margin: float | None = None
+    sensors: tuple[str, ...] = ()
 
     def __call__(self, utterance: Utterance, clock: Clock, count: int) -> Measured:
         tracks = self._in_frames(utterance, clock, count) * self.scale
@@ -72,13 +77,15 @@ class TrackTargets:
         if self.alignments is not None:
             phones, rows = _phone_rows(self.alignments, utterance, clock, count)
             wanted &= np.array([*map(is_speech, phones), False])[rows]
+        elif self.margin is not None:
+            wanted &= near_speech(utterance, clock, count, self.margin)
         return Measured(tracks, wanted)
 
     def _in_frames(self, utterance: Utterance, clock: Clock, count: int) -> Floats:
         own = utterance.id in self.tracks
         if not own and utterance.recording not in self.tracks:
             raise UtteranceError(f"it has no track; there are {some(self.tracks, 3)}")
-        track = self.tracks[utterance.id if own else utterance.recording]
+        track = self.tracks[utterance.id if own else utterance.recording].with_sensors(self.sensors)
         if missing := [name for name in self.channels if name not in track.channels]:
             raise UtteranceError(f"its track lacks {some(missing)}, and has {some(track.channels, 30)}")
         values = track.values[:, [track.channels.index(name) for name in self.channels]]

@@ -1,6 +1,6 @@
 """Training an extractor on a corpus."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
@@ -13,16 +13,23 @@ from xlingual.base.workers import parallel_map
 from xlingual.corpus import Utterance
 from xlingual.corpus.speech import KEPT_BYTES, Speech
 from xlingual.errors import UtteranceError, XlingualError
-from xlingual.frontend import Splice
+from xlingual.frontend import Extract, FrontEnd, Splice, Stage, Transform
+from xlingual.frontend.beside import Beside, is_wide
 from xlingual.mpcca.design import Design
-from xlingual.mpcca.em import SAMPLE, JointStatistics, Shard, first_centres, fit
+from xlingual.mpcca.em import SAMPLE, JointStatistics, Shard, first_centres, fit, refit
+from xlingual.mpcca.evaluation import Agreement
 from xlingual.mpcca.extractor import Coding, Mpcca
+from xlingual.mpcca.first_guess import FirstGuess, fit_first_guess
 from xlingual.mpcca.mixture import JointMixture
 from xlingual.mpcca.smoothing import with_deltas
 from xlingual.mpcca.targets import Targets
 from xlingual.training.pca import centred, principal_axes
 
 FRAMES_PER_COMPONENT = 100
+_GUESS_DEVIATION = 3.0  # of each channel's first guess, beside mel-cepstra
+_PRIOR_FRAMES = 10_000  # what a model is worth against the frames that adapt it
+_HELD_OUT = 6000  # frames, at most, on which gains are measured
+_AMPLE = 12  # times what is held out
 _SHARD = 30_000  # frames
 _DELTA_DEVIATION = 0.7  # beside 1 for each channel
 _INPUT_VARIANCE = 2  # in all, for each channel; these two settle what counts in k-means
@@ -51,6 +58,11 @@ class _Examples:
     targets: Targets
     clock: Clock
     design: Design
+    guess: FirstGuess | None = None
+
+    def seen(self, utterance: Utterance, frames: Frames) -> Frames:
+        """The frames as the finished model would have them, if the utterance were new to it."""
+        return self.guess.held_out(utterance, frames) if self.guess else frames
 
     def __call__(self, utterance: Utterance, frames: Frames) -> tuple[Floats, Floats, Bools]:
         """The tracks, what is modelled of them, and the frames in which all of that is known and wanted."""
@@ -64,7 +76,7 @@ class _Examples:
         parts = []
         for utterance in speech.corpus.utterances:
             tracks, _, usable = self(utterance, frames := speech.frames(utterance))
-            parts.append(coding.joint(frames, tracks)[usable])
+            parts.append(coding.joint(self.seen(utterance, frames), tracks)[usable])
         return np.concatenate(parts)
 
 
@@ -80,41 +92,141 @@ class _Survey:
         self.sizes |= other.sizes
         return self
 
+    @property
+    def moments(self) -> tuple[Floats, Floats]:
+        assert self.total is not None
+        means, covariances = self.total.moments()
+        return means[0], covariances[0]
+
     def add(self, utterance: Utterance, frames: Frames, examples: _Examples) -> None:
         _, modelled, usable = examples(utterance, frames)
         reach = examples.design.context
-        rows = np.hstack([Splice(reach, reach)(frames)[usable], modelled[usable]])
+        rows = np.hstack([Splice(reach, reach)(examples.seen(utterance, frames))[usable], modelled[usable]])
         part = JointStatistics(np.array([len(rows)], float), rows.sum(axis=0)[None], (rows.T @ rows)[None])
         self.__iadd__(type(self)(part, {utterance.id: len(rows)}))
 
 
-def train_mpcca(speech: Speech, targets: Targets, design: Design) -> TrainedMpcca:
+def train_mpcca(speech: Speech, targets: Targets, design: Design, beside: FrontEnd | None = None) -> TrainedMpcca:
+    """Wide frames are narrowed to a first guess. The frames of `beside` then go beside that."""
     examples = _Examples(targets, speech.front_end.clock, design)
+    front_end = speech.front_end
+    if is_wide(front_end):
+        guess = fit_first_guess(speech, targets, _GUESS_DEVIATION)
+        front_end, speech = _narrowed(speech, guess, [Extract(Beside(beside))] if beside else [])
+        examples = replace(examples, guess=guess)
+    survey = _surveyed(speech, examples)
+    coding = _coding(survey.moments, len(targets.channels), design)
+
+    def train(sizes: Mapping[str, int]) -> tuple[Mpcca, list[float]]:
+        shards, sample = _shards(speech, sizes, examples, coding)
+        count = min(design.components, max(sum(sizes.values()) // FRAMES_PER_COMPONENT, 1))
+        inputs = len(coding.projection)
+        random = np.random.default_rng(design.seed)
+        starts = [first_centres(sample, count, random) for _ in range(design.starts)]
+        fits = [fit(shards, centres, inputs, design, f"start {i}/{len(starts)}") for i, centres in enumerate(starts, 1)]
+        guide = None
+        if design.estimate == "with-init":
+            guide, _ = fit(shards, starts[0], inputs, replace(design, noise="joint", estimate="mmse"), "initial value")
+        mixtures = _with_common_axes([mixture for mixture, _ in fits])
+        return Mpcca(front_end, design, targets.channels, coding, mixtures, guide), fits[0][1]
+
+    return _stretched(train, speech, survey, examples)
+
+
+def adapt_mpcca(model: Mpcca, speech: Speech, targets: Targets) -> TrainedMpcca:
+    """Move a model to another speaker. `speech` is seen through `unnarrowed(model.front_end)`.
+
+    Inputs and channels take the new speaker's means, and channels their range. Then all else is adapted by MAP.
+    """
+    design, front_end = model.design, model.front_end
+    examples = _Examples(targets, front_end.clock, design)
+    if (index := _guess_index(front_end)) is not None:
+        prior = front_end.stages[index]
+        assert isinstance(prior, Transform)
+        guess = fit_first_guess(speech, targets, _GUESS_DEVIATION, prior)
+        front_end, speech = _narrowed(speech, guess, front_end.stages[index + 1 :])
+        examples = replace(examples, guess=guess)
+    survey = _surveyed(speech, examples)
+    axes = model.coding.projection[:, :-1]
+    coding = _coding(survey.moments, len(targets.channels), design, axes)
+
+    def train(sizes: Mapping[str, int]) -> tuple[Mpcca, list[float]]:
+        shards, _ = _shards(speech, sizes, examples, coding)
+        plan = replace(design, shrinkage=0)  # the prior is already shrunk
+        fits = [refit(shards, each, len(axes), plan, "adapting", _PRIOR_FRAMES) for each in model.mixtures]
+        guide = model.guide
+        if guide:
+            guide, _ = refit(shards, guide, len(axes), replace(plan, noise="joint", estimate="mmse"), "", _PRIOR_FRAMES)
+        mixtures = _with_common_axes([mixture for mixture, _ in fits])
+        return Mpcca(front_end, design, targets.channels, coding, mixtures, guide), fits[0][1]
+
+    return _stretched(train, speech, survey, examples)
+
+
+def unnarrowed(front_end: FrontEnd) -> FrontEnd:
+    """A model's front end as it was before the first guess."""
+    return replace(front_end, stages=front_end.stages[: _guess_index(front_end)])
+
+
+def _guess_index(front_end: FrontEnd) -> int | None:
+    """The last stage but for what goes beside it, if that is a transform of wide frames."""
+    stages = front_end.stages
+    index = len(stages) - 1 - bool(stages and isinstance(stages[-1], Extract))
+    wide = index >= 0 and is_wide(replace(front_end, stages=stages[:index]))
+    return index if wide and isinstance(stages[index], Transform) else None
+
+
+def _narrowed(speech: Speech, guess: FirstGuess, rest: Sequence[Stage]) -> tuple[FrontEnd, Speech]:
+    """The model's front end, and the speech to train it on."""
+    wide = speech.front_end
+    by_fold = replace(wide, stages=(*wide.stages, guess.by_fold, *rest))
+    return replace(wide, stages=(*wide.stages, guess.transform, *rest)), Speech(speech.corpus, by_fold, keep=True)
+
+
+def _surveyed(speech: Speech, examples: _Examples) -> _Survey:
     survey = speech.sum(_Survey, partial(_Survey.add, examples=examples), "features")
-    frames = sum(survey.sizes.values())
-    if survey.total is None or frames < FRAMES_PER_COMPONENT:
+    if (frames := sum(survey.sizes.values())) < FRAMES_PER_COMPONENT:
         raise XlingualError(f"only {frames} frames have targets; at least {FRAMES_PER_COMPONENT} are needed")
-    coding = _coding(survey.total, len(targets.channels), design)
-    shards, sample = _shards(speech, survey.sizes, examples, coding)
-    count, inputs = min(design.components, frames // FRAMES_PER_COMPONENT), len(coding.projection)
-    random = np.random.default_rng(design.seed)
-    starts = [first_centres(sample, count, random) for _ in range(design.starts)]
-    fits = [fit(shards, centres, inputs, design, f"start {i}/{len(starts)}") for i, centres in enumerate(starts, 1)]
-    guide = None
-    if design.estimate == "with-init":
-        guide, _ = fit(shards, starts[0], inputs, replace(design, noise="joint", estimate="mmse"), "initial value")
-    mixtures = _with_common_axes([mixture for mixture, _ in fits])
-    model = Mpcca(speech.front_end, design, targets.channels, coding, mixtures, guide)
-    return TrainedMpcca(model, tuple(fits[0][1]), frames, len(survey.sizes), speech.corpus.skipped)
+    return survey
 
 
-def _coding(total: JointStatistics, channels: int, design: Design) -> Coding:
-    (mean,), (covariance,) = total.moments()
+def _stretched(
+    train: Callable[[Mapping[str, int]], tuple[Mpcca, list[float]]],
+    speech: Speech,
+    survey: _Survey,
+    examples: _Examples,
+) -> TrainedMpcca:
+    """Train, with gains from a model that has not heard the utterances on which they are measured.
+
+    That model is the final one, if those are so few that they would add nothing to it.
+    """
+    sizes = survey.sizes
+    frames = sum(sizes.values())
+    step = max(frames // _HELD_OUT, 5)
+    held = set(list(sizes)[step // 2 :: step] if examples.design.stretch and len(sizes) >= step else ())
+    model, history = train({key: size for key, size in sizes.items() if key not in held})
+    if held:
+        agreement = Agreement.empty(model.channels)
+        for utterance in speech.corpus.utterances:
+            if utterance.id in held:
+                inputs = examples.seen(utterance, speech.frames(utterance))
+                tracks, _, usable = examples(utterance, inputs)
+                agreement.add(model.extract(inputs)[usable], tracks[usable])
+        slopes = np.nan_to_num(agreement.slopes, nan=1).clip(0.5, 2)
+        if step < _AMPLE:
+            model, history = train(sizes)
+        model = replace(model, gains=(slopes + slopes.mean()) / 2)  # one channel's slope is noisy
+    return TrainedMpcca(model, tuple(history), frames, len(sizes), speech.corpus.skipped)
+
+
+def _coding(moments: tuple[Floats, Floats], channels: int, design: Design, axes: Floats | None = None) -> Coding:
+    mean, covariance = moments
     width = len(mean) - channels * (1 + (design.smoothing == "trajectory"))
-    values, axes = principal_axes(covariance[:width, :width], design.inputs)
-    if values.max(initial=0) < 1e-12:
-        raise XlingualError("the audio's features never change")
-    axes *= np.sqrt(_INPUT_VARIANCE * channels / values.sum())
+    if axes is None:
+        values, axes = principal_axes(covariance[:width, :width], design.inputs)
+        if values.max(initial=0) < 1e-12:
+            raise XlingualError("the audio's features never change")
+        axes *= np.sqrt(_INPUT_VARIANCE * channels / values.sum())
     variances, centre = np.diag(covariance)[width:], mean[width:]
     scale = np.sqrt(np.where(variances > 1e-12 * centre**2, variances, 1e-12 * centre**2 + 1e-20))
     scale[channels:] /= _DELTA_DEVIATION
