@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import soundfile
+from tiny_encoder import write_tiny_encoder
 
+from xlingual.alignment import Alignment, Tier
 from xlingual.formats.annotations.alignments import read_alignments, write_alignments
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.formats.native.mapping import read_confusion
@@ -163,3 +165,45 @@ def test_mistaken_inputs_are_named(home, run, cli, tmp_path):
     assert "inflate" in cli(*train, "--dev", home / "train", fails=True).output
     assert "--method gpdm" in cli(*train, "--kernels", "rbf-rbf", fails=True).output
     assert not (tmp_path / "out.ctm").exists()
+
+
+@pytest.fixture(scope="module")
+def network(home):
+    gpdm_train(home / "train", home / "train.ctm", method="network", calibrate=False, out=home / "network.npz")
+    return home / "network.npz"
+
+
+def test_a_network_mends_an_insertion_a_deletion_and_a_boundary(home, network, run, tmp_path):
+    truth, wrong = read_alignments(home / "test.ctm"), {}
+    for key, alignment in truth.items():
+        names, edges = list(alignment.phones.labels), [0, *alignment.phones.ends]
+        edges[12] += 0.03
+        del names[3], edges[3]  # ʃ swallows i
+        names.insert(1, "i")
+        edges.insert(2, edges[1] + 0.03)
+        wrong[key] = Alignment(Tier(names, np.array(edges[:-1]), np.array(edges[1:])))
+    write_alignments(tmp_path / "wrong.ctm", wrong)
+    run("rescore", "--trust", 0.5, "--out", tmp_path / "out.ctm", alignment=tmp_path / "wrong.ctm", model=network)
+    mended = read_alignments(tmp_path / "out.ctm")
+    for key, alignment in mended.items():
+        assert alignment.phones.labels[:4] == truth[key].phones.labels[:4]
+        np.testing.assert_allclose(alignment.phones.starts[1:], alignment.phones.ends[:-1], atol=1e-6)
+        assert abs(alignment.phones.ends - truth[key].phones.ends[11]).min() < 0.025
+    kept = gpdm_rescore(network, home / "test", wrong, trust=0.5, keep_times=True)["test0"].phones
+    np.testing.assert_array_equal(kept.ends, wrong["test0"].phones.ends)
+
+
+@pytest.mark.parametrize("names", [["sil"], ["unheard"], ["sil", "a", "unheard", "i"]])
+def test_recutting_leaves_pauses_and_unknown_phones_where_they_are(home, network, names):
+    edges = np.linspace(0.003, 0.403, len(names) + 1)
+    tier = gpdm_rescore(network, home / "test", {"test0": Alignment(Tier(names, edges[:-1], edges[1:]))}, trust=0)
+    found = set(zip(*(getattr(tier["test0"].phones, part) for part in ("labels", "starts", "ends")), strict=True))
+    assert {row for row in zip(names, edges, edges[1:], strict=False) if row[0] not in ("a", "i")} <= found
+
+
+@pytest.mark.parametrize(("method", "member"), [(None, "network"), ("hmm", "hmm")])
+def test_a_scorer_reads_an_encoder(home, tmp_path, method, member):
+    encoder = write_tiny_encoder(tmp_path / "encoder")
+    gpdm_train(home / "train", home / "train.ctm", encoder=encoder, method=method, calibrate=False, out=tmp_path / "s")
+    assert read_scorer(tmp_path / "s").members[0].plugin == member
+    assert gpdm_classify(tmp_path / "s", home / "test", home / "test.ctm").agreement > 90

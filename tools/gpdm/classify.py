@@ -1,17 +1,21 @@
 """xlingual gpdm classify"""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
+from xlingual.base.arrays import Frames
+from xlingual.corpus import Utterance
 from xlingual.gpdm import Scored
+from xlingual.gpdm.segments import alignment_of
 from xlingual.tools.common import options
+from xlingual.tools.common.preparing import speech_in
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.gpdm.common import (
     Labelling,
     OutputLike,
     alignments_for,
-    judge,
     labels_out,
     labels_writer,
     scorer_option,
@@ -30,11 +34,31 @@ def gpdm_classify(
 ) -> Labelling:
     """Give each segment its most probable phone, with the posterior as its confidence.
 
-    With `keep_labels`, the confidence is that of the phone which the alignment names.
+    With `keep_labels`, the confidence is that of the phone which the alignment names. Each utterance's
+    `posteriors` are (segments, columns).
+
+    >>> from xlingual.tools.api import gpdm_train
+    >>> from xlingual.tools.demo import DATA
+    >>> speech, labels = DATA / "russian" / "train", DATA / "russian" / "train" / "ref.ctm"
+    >>> scorer = gpdm_train(speech, labels, fast=True, calibrate=False).model
+    >>> scored = gpdm_classify(scorer, speech, labels)["ru_0050"]
+    >>> scored.posteriors.shape == (len(scored.phones), len(scored.columns))
+    True
     """
     scorer, corpus = as_scorer(model), as_corpus(data)
-    judged, result = judge(scorer, corpus, alignments_for(alignment, corpus, scorer)), Labelling("classified", corpus)
-    return result.gather(result.decided(judged, Scored.classified, keep_labels), labels_writer(out, scorer, corpus))
+    alignments = alignments_for(alignment, corpus, scorer)
+    result = Labelling("classified", corpus)
+
+    def judge(utterance: Utterance, frames: Frames) -> Scored:
+        return Scored.of(scorer, alignment_of(utterance, alignments), frames)
+
+    def classified() -> Iterator[tuple[Utterance, Scored]]:
+        for utterance, given in speech_in(scorer.front_end, corpus).map(judge, "scoring"):
+            decided = given.classified()
+            result.count(given, decided)
+            yield utterance, given if keep_labels else decided
+
+    return result.gather(classified(), labels_writer(out, scorer, corpus))
 
 
 @command_line("classify")

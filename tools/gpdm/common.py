@@ -2,15 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from functools import partial
 
 import click
 import numpy as np
 
 from xlingual.alignment import Alignment
-from xlingual.base.arrays import Frames
-from xlingual.corpus import Corpus, Utterance
+from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError, some
 from xlingual.formats.annotations import alignments as alignment_files
 from xlingual.formats.annotations.alignments import AlignmentOutput, format_by_name
@@ -18,12 +17,11 @@ from xlingual.formats.files.reading import PathLike
 from xlingual.gpdm import Scored
 from xlingual.gpdm.labelling import columns_for
 from xlingual.gpdm.rescoring import Rescorer
-from xlingual.gpdm.segments import NO_PHONE, SHORT, alignment_of, class_of, columns_of
+from xlingual.gpdm.segments import NO_PHONE, SHORT, class_of, columns_of
 from xlingual.lang.phones import is_speech
 from xlingual.plugins import SegmentScorer
 from xlingual.tools.common import options
 from xlingual.tools.common.outcome import Outcome, Writer
-from xlingual.tools.common.preparing import speech_in
 from xlingual.tools.common.running import logger
 from xlingual.tools.gpdm_posteriors import PosteriorOutput
 from xlingual.tools.inputs import (
@@ -32,7 +30,6 @@ from xlingual.tools.inputs import (
 )
 
 OutputLike = PathLike | AlignmentOutput | PosteriorOutput | None
-Judged = Iterator[tuple[Utterance, Scored]]
 
 
 class Labelling(Outcome[Scored]):
@@ -46,15 +43,16 @@ class Labelling(Outcome[Scored]):
         """In percent. Against true labels, this is the accuracy of classification."""
         return 100 * self.agreed / max(self.segments, 1)
 
-    def decided(self, judged: Judged, decide: Callable[[Scored], Scored], keep_labels: bool = False) -> Judged:
-        """Decide each utterance, and count."""
-        for utterance, given in judged:
-            decided = decide(given)
-            before, after = given.tier("phone").labels, decided.tier("phone").labels
-            self.segments += len(given.judged)
-            self.agreed += sum(class_of(before[row]) == class_of(after[row]) for row in given.judged.tolist())
-            self.short += int(np.sum((given.stops - given.firsts)[given.judged] < SHORT))
-            yield utterance, given if keep_labels else decided
+    def count(self, given: Scored, decided: Scored) -> None:
+        """Where boundaries have moved, a segment is compared with the one that holds its middle."""
+        rows = places = given.judged
+        if not np.array_equal(given.stops, decided.stops):
+            middles = (given.firsts + given.stops)[rows] // 2
+            places = np.searchsorted(decided.stops, middles, "right").clip(max=len(decided.stops) - 1)
+        before, after = given.tier("phone").select(rows).labels, decided.tier("phone").select(places).labels
+        self.segments += len(rows)
+        self.agreed += sum(class_of(old) == class_of(new) for old, new in zip(before, after, strict=True))
+        self.short += int(np.sum((given.stops - given.firsts)[rows] < SHORT))
 
     def __str__(self) -> str:
         short = f"; {self.short} have under {SHORT} frames, and are less sure" if self.short else ""
@@ -82,13 +80,6 @@ def check_phones(labels: Iterable[str], scorer: SegmentScorer, what: str, requir
         raise XlingualError(f"{what} must give phones of the scorer, but has {listed or 'nothing'}")
     if unknown:
         logger.warning("%s has phones that the scorer lacks: %s", what, listed)
-
-
-def judge(scorer: SegmentScorer, corpus: Corpus, alignments: Mapping[str, Alignment]) -> Judged:
-    def scored(utterance: Utterance, frames: Frames) -> Scored:
-        return Scored.of(scorer, alignment_of(utterance, alignments), frames)
-
-    return speech_in(scorer.front_end, corpus).map(scored, "scoring")
 
 
 def labels_writer(out: OutputLike, scorer: SegmentScorer, corpus: Corpus) -> Writer[Scored] | None:

@@ -1,7 +1,7 @@
 """xlingual gpdm rescore"""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -9,23 +9,27 @@ from typing import Any
 import click
 import numpy as np
 
-from xlingual.corpus import Corpus
+from xlingual.alignment import Alignment
+from xlingual.base.arrays import Frames
+from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import XlingualError
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.data import read_transcripts
 from xlingual.gpdm import Scored
-from xlingual.gpdm.rescoring import GAUGED, MAX_WEIGHT, WEIGHT, Rescorer, phone_trigram
+from xlingual.gpdm.lattice import Lattice, cutter_of
+from xlingual.gpdm.rescoring import GAUGED, MAX_WEIGHT, PENALTY, WEIGHT, Rescorer, phone_trigram
+from xlingual.gpdm.segments import alignment_of
 from xlingual.lang.ngram import Ngram
 from xlingual.lang.phones import is_speech
 from xlingual.plugins import SegmentScorer
 from xlingual.tools.common import options
+from xlingual.tools.common.preparing import speech_in
 from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.gpdm.common import (
     Labelling,
     OutputLike,
     alignments_for,
     check_phones,
-    judge,
     labels_out,
     labels_writer,
     scorer_option,
@@ -39,6 +43,8 @@ from xlingual.tools.inputs import (
     as_tuning_corpus,
 )
 
+Recognitions = Iterator[tuple[Utterance, Scored | Lattice]]
+
 
 @job
 def gpdm_rescore(
@@ -51,14 +57,24 @@ def gpdm_rescore(
     lm_order: int = 3,
     weight: float = WEIGHT,
     trust: float | None = None,
+    penalty: float = PENALTY,
+    keep_times: bool = False,
     tune_on: DataLike | None = None,
     tune_hyp: AlignmentsLike | None = None,
     lexicon: LexiconLike = None,
 ) -> Labelling:
-    """Relabel the segments of a recognition, under a trigram of `lm_text` or of the scorer's training speech.
+    """Mend a recognition, under a trigram of `lm_text` or of the scorer's training speech.
 
+    A network also moves boundaries, and adds and drops phones at a `penalty` for each, unless `keep_times`.
     Without a `trust` in the recogniser, it is gauged from the first utterances. It is better picked, with `weight`,
     on the transcribed speech `tune_on` and its recognition `tune_hyp`; the lexicon is for the words of that speech.
+
+    >>> from xlingual.tools.api import gpdm_train
+    >>> from xlingual.tools.demo import DATA
+    >>> speech, labels = DATA / "russian" / "train", DATA / "russian" / "train" / "ref.ctm"
+    >>> scorer = gpdm_train(speech, labels, fast=True, calibrate=False).model
+    >>> gpdm_rescore(scorer, speech, labels, trust=1000).agreement
+    100.0
     """
     scorer, corpus = as_scorer(model), as_corpus(data, lexicon)
     heard = alignments_for(hyp, corpus, scorer)
@@ -66,22 +82,53 @@ def gpdm_rescore(
         raise XlingualError("give --tune-on and --tune-hyp together: transcribed speech, and what was recognised in it")
     if not (0 <= weight <= MAX_WEIGHT and (trust or 0) >= 0 and lm_order in (1, 2, 3)):
         raise XlingualError(f"expected a weight from 0 to {MAX_WEIGHT}, a trust of 0 or more, and an order up to 3")
+    if not abs(penalty) <= 100:
+        raise XlingualError("expected a penalty from -100 to 100")
     rescorer = Rescorer.of(scorer, None if lm_text is None else _trigram(scorer, lm_text), lm_order)
-    rescorer, result = replace(rescorer, weight=weight), Labelling("rescored", corpus)
-    write, judged = labels_writer(out, scorer, corpus), judge(scorer, corpus, heard)
+    rescorer = replace(rescorer, weight=weight, penalty=penalty)
+    result = Labelling("rescored", corpus)
+    write = labels_writer(out, scorer, corpus)
+    recognitions = _recognitions(scorer, rescorer, corpus, heard, keep_times)
     if tune_on is not None and tune_hyp is not None:
-        rescorer, errors = rescorer.tuned(_tuning_speech(scorer, tune_on, tune_hyp, corpus))
+        tuning = as_tuning_corpus(tune_on, corpus)
+        scored = _recognitions(scorer, rescorer, tuning, alignments_for(tune_hyp, tuning), keep_times)
+        rescorer, errors = rescorer.tuned(_with_references(scorer, scored, tuning))
         result.notes.append(f"{errors.accuracy:.2f}% on the tuning speech")
     elif trust is None:
-        first = list(islice(judged, GAUGED))
-        rescorer, judged = rescorer.gauged([scored for _, scored in first]), chain(first, judged)
+        first = list(islice(recognitions, GAUGED))
+        recognitions = chain(first, recognitions)
+        rescorer = rescorer.gauged([_as_heard(recognition) for _, recognition in first])
         if rescorer.trust == np.inf:
             logger.warning("nothing shows that the scorer can better this recognition, so its labels stay; see --trust")
     else:
         rescorer = replace(rescorer, trust=trust)
     result.rescorer = rescorer
-    result.notes.append(f"weight {rescorer.weight:g}, trust {rescorer.trust:g}")
-    return result.gather(result.decided(judged, rescorer), write)
+    moves = f", penalty {rescorer.penalty:g}" if cutter_of(scorer) and not keep_times else ""
+    result.notes.append(f"weight {rescorer.weight:g}, trust {rescorer.trust:g}{moves}")
+
+    def rescored() -> Iterator[tuple[Utterance, Scored]]:
+        for utterance, recognition in recognitions:
+            decided = rescorer(recognition)
+            result.count(_as_heard(recognition), decided)
+            yield utterance, decided
+
+    return result.gather(rescored(), write)
+
+
+def _recognitions(
+    scorer: SegmentScorer, rescorer: Rescorer, corpus: Corpus, heard: Mapping[str, Alignment], keep_times: bool
+) -> Recognitions:
+    cutter = None if keep_times else cutter_of(scorer)
+
+    def judge(utterance: Utterance, frames: Frames) -> Scored | Lattice:
+        scored = Scored.of(scorer, alignment_of(utterance, heard), frames)
+        return Lattice.of(scorer, cutter, scored, frames, rescorer.open_columns) if cutter else scored
+
+    return speech_in(scorer.front_end, corpus).map(judge, "scoring")
+
+
+def _as_heard(recognition: Scored | Lattice) -> Scored:
+    return recognition.heard if isinstance(recognition, Lattice) else recognition
 
 
 def _trigram(scorer: SegmentScorer, text: PathLike | Iterable[Sequence[str]]) -> Ngram:
@@ -90,14 +137,12 @@ def _trigram(scorer: SegmentScorer, text: PathLike | Iterable[Sequence[str]]) ->
     return phone_trigram(scorer.phones, (list(filter(is_speech, sentence)) for sentence in sentences))
 
 
-def _tuning_speech(
-    scorer: SegmentScorer, data: DataLike, hyp: AlignmentsLike, main: Corpus
-) -> list[tuple[Scored, list[str]]]:
+def _with_references(
+    scorer: SegmentScorer, recognitions: Recognitions, corpus: Corpus
+) -> list[tuple[Scored | Lattice, list[str]]]:
     from xlingual.recognition.tuning import reference_phones
 
-    corpus = as_tuning_corpus(data, main)
-    judged = judge(scorer, corpus, alignments_for(hyp, corpus))
-    pairs = [(scored, reference_phones(u, corpus.lexicon)) for u, scored in judged if u.words is not None]
+    pairs = [(found, reference_phones(u, corpus.lexicon)) for u, found in recognitions if u.words is not None]
     check_phones((label for _, reference in pairs for label in reference), scorer, "--tune-on", required=True)
     return pairs
 
@@ -111,8 +156,12 @@ def _tuning_speech(
 @click.option("--lm-order", type=click.IntRange(1, 3), default=3, show_default=True)
 @click.option("--weight", type=float, default=WEIGHT, show_default=True, help="Of the trigram.")
 @click.option("--trust", type=float, help="Nats for each label kept.  [default: gauged]")
-@click.option("--tune-on", metavar="DIR", help="Transcribed speech on which to pick weight and trust.")
+@click.option(
+    "--penalty", type=float, default=PENALTY, show_default=True, help="Nats for each phone, as a network recuts."
+)
+@click.option("--keep-times", is_flag=True, help="Only substitute: move no boundary, and add or drop no phone.")
+@click.option("--tune-on", metavar="DIR", help="Transcribed speech on which to pick weight, trust and penalty.")
 @click.option("--tune-hyp", metavar="PATH", help="The same recogniser's output for that speech.")
 def command(**arguments: Any) -> object:
-    """Relabel the segments of a recognition."""
+    """Mend the phones of a recognition."""
     return gpdm_rescore(**arguments)

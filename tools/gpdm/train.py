@@ -13,12 +13,16 @@ from xlingual.formats.files.writing import check_output
 from xlingual.formats.models import read_front_end
 from xlingual.formats.plugin import write_plugin
 from xlingual.frontend import FrontEnd
+from xlingual.frontend.beside import is_wide
 from xlingual.gpdm import Calibrated, Examples, Recipe
+from xlingual.gpdm.narrowing import discriminants
 from xlingual.gpdm.paper import KERNELS
 from xlingual.gpdm.recipe import METHODS
 from xlingual.gpdm.rescoring import FEW_EXAMPLES
 from xlingual.lang.phones import is_speech
-from xlingual.tools.common import options
+from xlingual.tools.common import encoders, options
+from xlingual.tools.common.encoders import EncoderLike
+from xlingual.tools.common.plugin_features import encoder_for
 from xlingual.tools.common.preparing import speech_in
 from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.gpdm.common import alignments_for
@@ -48,6 +52,7 @@ def gpdm_train(
     *,
     out: PathLike | None = None,
     front_end: FrontEnd | None = None,
+    encoder: EncoderLike | None = None,
     dev: DataLike | None = None,
     dev_alignment: AlignmentsLike | None = None,
     silence: bool = False,
@@ -56,8 +61,21 @@ def gpdm_train(
     """Train a segment scorer on the phones of an alignment. Further options are the fields of `Recipe`.
 
     It is calibrated on `dev`, or else on held-out training speech. With `silence`, pauses are a class too.
+    The model's `score` maps segments of (frames, dimension) to log posteriors, (segments, phones).
+
+    >>> import numpy as np
+    >>> from xlingual.tools.demo import DATA
+    >>> speech = DATA / "russian" / "train"
+    >>> scorer = gpdm_train(speech, speech / "ref.ctm", fast=True, calibrate=False).model
+    >>> scorer.score([np.zeros((7, 39), np.float32)]).shape == (1, len(scorer.phones))
+    True
     """
-    plan, corpus = Recipe(**recipe), as_corpus(data)
+    corpus = as_corpus(data)
+    found = encoder_for(encoder, front_end, corpus)
+    features = FrontEnd(found) if found else as_front_end(front_end, corpus)
+    wide = is_wide(features)
+    usual = "network" if wide and not any(map(recipe.get, ("fast", "points", "joint"))) else Recipe.method
+    plan = Recipe(recipe.pop("method", None) or usual, **recipe)
     if (dev is None and dev_alignment is not None) or (dev is not None and not plan.calibrate):
         raise XlingualError(
             "--dev is the speech to calibrate on: --dev-alignment needs it, and --no-calibrate has no use for it"
@@ -68,7 +86,8 @@ def gpdm_train(
         _check_apart(corpus, dev_corpus)
     if out is not None:
         check_output(out, folder=False)
-    features = as_front_end(front_end, corpus)
+    if wide:
+        features = features.then(discriminants(speech_in(features, corpus), alignments, plan.width))
     named = filter(is_speech, sorted(corpus.lexicon.phones) if corpus.lexicon else ())
     examples = Examples.aligned(speech_in(features, corpus), alignments, named, silence)
     if rare := [f"{p} ({n:.0f})" for p, n in zip(examples.phones, examples.counts, strict=True) if n < FEW_EXAMPLES]:
@@ -93,7 +112,8 @@ def _check_apart(corpus: Corpus, dev: Corpus) -> None:
 @click.option("--alignment", required=True, metavar="PATH", help="The phones of the data, with times.")
 @click.option("--out", required=True, metavar="FILE", help="The scorer to write.")
 @click.option("-C", "--config", metavar="FILE", multiple=True, help="The features.  [default: 39 MFCCs]")
-@click.option("--method", type=click.Choice(METHODS), default=Recipe.method, show_default=True)
+@encoders.encoder
+@click.option("--method", type=click.Choice(METHODS), help="[default: trajectory, or network for an encoder's frames]")
 @click.option("--fuse/--no-fuse", default=None, help="Add an HMM.  [default: to the trajectory mixture, unless --fast]")
 @click.option("--fast", is_flag=True, help="A small trajectory mixture.")
 @click.option("--calibrate/--no-calibrate", default=True, help="Without it, scores only get the phones' frequencies.")

@@ -4,6 +4,7 @@ from xlingual.gpdm.calibration import Calibrated
 from xlingual.gpdm.hmm import HmmScorer
 from xlingual.gpdm.labelling import Scored
 from xlingual.gpdm.ldm import LinearDynamicModel
+from xlingual.gpdm.network import SegmentNetwork
 from xlingual.gpdm.paper import Gpdm
 from xlingual.gpdm.recipe import Recipe
 from xlingual.gpdm.segments import Examples
@@ -18,6 +19,7 @@ __all__ = [
     "LinearDynamicModel",
     "Recipe",
     "Scored",
+    "SegmentNetwork",
     "Sizing",
     "TrajectoryMixture",
 ]

@@ -42,7 +42,7 @@ class Scored(Alignment):
         posteriors[:, columns_of([SILENCE], columns)] = 1
         if len(judged):
             posteriors[judged] = 0
-            posteriors[judged, : len(scorer.phones)] = _posteriors(scorer, [segments[row] for row in judged.tolist()])
+            posteriors[judged, : len(scorer.phones)] = posteriors_of(scorer, [segments[row] for row in judged.tolist()])
         firsts, stops = np.minimum(tier.frames(clock), len(frames))
         spans = {"judged": judged, "firsts": firsts, "stops": stops}
         scored = cls(
@@ -55,9 +55,9 @@ class Scored(Alignment):
             frame_count=len(frames),
             **spans,
         )
-        return scored._labelled(tier.labels)
+        return scored.labelled(tier.labels)
 
-    def _labelled(self, labels: Sequence[str]) -> Self:
+    def labelled(self, labels: Sequence[str]) -> Self:
         """The confidence of a label is its posterior, and its score the log of that. An unknown phone has none."""
         columns, confidences = columns_of(labels, self.columns)[self.judged], np.ones(len(labels))
         confidences[self.judged] = np.where(columns == NO_PHONE, 0, self.posteriors[self.judged, columns])
@@ -71,13 +71,13 @@ class Scored(Alignment):
         for row, column in zip(rows.tolist(), posteriors.argmax(axis=1).tolist(), strict=True):
             if class_of(labels[row]) != class_of(self.columns[column]):  # the same phone keeps the user's spelling
                 labels[row] = self.columns[column]
-        return replace(self, words=None, posteriors=updated)._labelled(labels)
+        return replace(self, words=None, posteriors=updated).labelled(labels)
 
     def classified(self) -> Self:
         return self.relabelled(self.judged, self.posteriors[self.judged])
 
 
-def _posteriors(scorer: SegmentScorer, segments: Sequence[Frames]) -> Floats:
+def posteriors_of(scorer: SegmentScorer, segments: Sequence[Frames]) -> Floats:
     scores = np.asarray(scorer.score(segments), float)
     if scores.shape != (len(segments), len(scorer.phones)) or not np.isfinite(scores.max(axis=1)).all():
         raise XlingualError(f"the {scorer.plugin} scorer did not give a number for each segment and phone")

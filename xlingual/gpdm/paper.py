@@ -70,7 +70,14 @@ class Gpdm(Stored):
         return scores
 
     def latent_path(self, segment: Frames, phone: str) -> Floats:
-        """The most probable path, (frames, latents), if the segment is this phone."""
+        """The most probable path, (frames, latents), if the segment, (frames, dimension), is this phone.
+
+        >>> from xlingual.frontend import FrontEnd
+        >>> segments = np.random.default_rng(0).normal(size=(4, 6, 3)).astype(np.float32)
+        >>> model = Gpdm.train(Examples.of(zip("aaii", segments), FrontEnd()))
+        >>> model.latent_path(segments[0], "a").shape
+        (6, 2)
+        """
         check_segments([segment], self.means.shape[1])
         p = self.phones.index(phone)
         first, targets = start((thinned(segment) - self.means[p]) @ self.whitening[p], self.form)

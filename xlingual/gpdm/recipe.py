@@ -7,12 +7,13 @@ from xlingual.errors import XlingualError
 from xlingual.gpdm.calibration import Calibrated, Trainer
 from xlingual.gpdm.hmm import HmmScorer
 from xlingual.gpdm.ldm import LinearDynamicModel
+from xlingual.gpdm.network import SegmentNetwork
 from xlingual.gpdm.paper import KERNELS, Gpdm
 from xlingual.gpdm.segments import Examples
 from xlingual.gpdm.trajectory import TrajectoryMixture
 from xlingual.gpdm.trajectory_training import Sizing
 
-METHODS = ("trajectory", "gpdm", "ldm", "hmm")
+METHODS = ("trajectory", "gpdm", "ldm", "hmm", "network")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Recipe:
         if min(self.latents, self.gaussians, *self.points) < 1:
             raise XlingualError("the numbers of latents, Gaussians and inducing points must be 1 or more")
         owners = {"trajectory": ("fast", "points", "joint"), "gpdm": ("kernels", "latents"), "ldm": ("latents",)}
-        owners["hmm"] = ("gaussians", "full")
+        owners |= {"hmm": ("gaussians", "full"), "network": ()}
         used = {name for method in self.methods for name in owners[method]}
         for method, names in owners.items():
             if idle := [name for name in names if name not in used and getattr(self, name) != getattr(Recipe, name)]:
@@ -50,6 +51,11 @@ class Recipe:
     def methods(self) -> tuple[str, ...]:
         fused = self.method == "trajectory" and not self.fast if self.fuse is None else self.fuse
         return (self.method, "hmm") if fused and self.method != "hmm" else (self.method,)
+
+    @property
+    def width(self) -> int:
+        """The columns to which wide frames are projected. Covariances need more speech for each than a network."""
+        return 128 if self.method == "network" else 40
 
     def _trajectory(self, examples: Examples) -> TrajectoryMixture:
         sizing = Sizing.of(examples, self.fast)
@@ -61,6 +67,7 @@ class Recipe:
             "gpdm": partial(Gpdm.train, kernels=self.kernels, latents=self.latents),
             "ldm": partial(LinearDynamicModel.train, latents=self.latents),
             "hmm": partial(HmmScorer.train, gaussians=self.gaussians, full=self.full),
+            "network": SegmentNetwork.train,
         }
         chosen = [trainers[method] for method in self.methods]
         if self.calibrate:

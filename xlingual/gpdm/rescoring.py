@@ -1,7 +1,8 @@
-"""Relabelling a recognition. Its boundaries stay, since segment scores cannot compare segmentations."""
+"""Rescoring a recognition: cutting it anew, if the scorer can compare segmentations, and then relabelling it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,7 @@ from xlingual.base.arrays import Floats, Ints
 from xlingual.base.compiled import compiled
 from xlingual.gpdm.calibration import Calibrated
 from xlingual.gpdm.labelling import Scored, columns_for
+from xlingual.gpdm.lattice import Lattice
 from xlingual.gpdm.segments import NO_PHONE, columns_of
 from xlingual.lang.accuracy import Errors, count_errors, without_silence
 from xlingual.lang.ngram import Ngram
@@ -19,6 +21,9 @@ from xlingual.plugins import SegmentScorer
 WARY_TRUST, LEAST_TRUST = 3.0, 0.7
 GAUGED = 300  # utterances
 WEIGHT, MAX_WEIGHT = 0.6, 5
+PENALTY = -1.0
+_WHOLENESS = 0.5  # its weight
+_PENALTIES = (-2.0, -1.5, -1.0, -0.5, 0.0)
 _TRUSTS, _WEIGHTS = (0.0, 0.5, 1.0, 1.5, 2.5, 4.0, np.inf), (0.0, 0.3, 0.6, 0.9)
 _DISSENT = (0.65, 0.8)  # over which trust rises from least to wary; beyond it, no label changes
 _CONVINCING = 1.5  # standard errors
@@ -40,13 +45,17 @@ def _trigram(size: int, counts: Ints) -> Ngram:
 
 @dataclass(frozen=True, eq=False)
 class Rescorer:
-    """A phone string scores its log posteriors, `trust` for each label kept, and `weight` times its trigram."""
+    """A phone string scores its log posteriors, `trust` for each label kept, and `weight` times its trigram.
+
+    In a lattice, each phone also scores its wholeness and the `penalty`, and the language model is the bigram.
+    """
 
     log_priors: Floats
     open_columns: Ints  # the phones that may replace each other
     trigram: Ngram | None = None
     trust: float = WARY_TRUST
     weight: float = WEIGHT
+    penalty: float = PENALTY
 
     @classmethod
     def of(cls, scorer: SegmentScorer, trigram: Ngram | None = None, order: int = 3) -> "Rescorer":
@@ -58,7 +67,28 @@ class Rescorer:
             trigram = trigram or (_trigram(len(usable), scorer.trigrams) if len(scorer.trigrams) else None)
         return cls(log_priors, np.flatnonzero(usable), trigram and replace(trigram, order=order))
 
-    def __call__(self, scored: Scored) -> Scored:
+    def __call__(self, recognition: Scored | Lattice) -> Scored:
+        if isinstance(recognition, Lattice):
+            recognition = recognition.heard if self.trust == np.inf else self._recut(recognition)
+        return self._relabelled(recognition)
+
+    def _recut(self, lattice: Lattice) -> Scored:
+        columns = self.open_columns
+        scores = np.log(lattice.posteriors[:, columns] + _LEAST) + _WHOLENESS * lattice.wholeness[:, None]
+        if self.trigram:
+            scores -= self.weight * self.log_priors[columns]
+        return lattice.best(scores + self.penalty, columns, self._bigram, self.trust)
+
+    @cached_property
+    def _bigram(self) -> Floats:
+        """Weighted log probabilities among the open columns, with the edge last."""
+        labels = np.append(self.open_columns, NO_PHONE)
+        if self.trigram is None:
+            return np.zeros((len(labels), len(labels)))
+        bigram = replace(self.trigram, order=min(self.trigram.order, 2))
+        return self.weight * np.log(bigram.probabilities(labels[:, None], labels))
+
+    def _relabelled(self, scored: Scored) -> Scored:
         rows, heard = self._heard(scored)
         if not len(rows) or self.trust == np.inf:
             return replace(scored, words=None)
@@ -120,16 +150,21 @@ class Rescorer:
         gains = np.array([likeness(trial(scored)) - likeness(scored) for scored in recognitions])
         return float(gains.sum() / (np.linalg.norm(gains) + _LEAST))
 
-    def tuned(self, recognitions: Sequence[tuple[Scored, Sequence[str]]]) -> tuple["Rescorer", Errors]:
-        """The trust and weight that best turn recognitions into their references. To change nothing is a choice."""
+    def tuned(self, recognitions: Sequence[tuple[Scored | Lattice, Sequence[str]]]) -> tuple["Rescorer", Errors]:
+        """The settings that best turn recognitions into their references. To change nothing is a choice."""
 
         def errors(trial: Rescorer) -> Errors:
             pairs = ((reference, trial(scored).tier("phone").labels) for scored, reference in recognitions)
             return sum((count_errors(reference, without_silence(labels)) for reference, labels in pairs), Errors())
 
+        def best_of(trials: Iterable[Rescorer]) -> tuple[Rescorer, Errors]:
+            return max(((trial, errors(trial)) for trial in trials), key=lambda pair: pair[1].accuracy)
+
         grid = product(reversed(_TRUSTS), _WEIGHTS if self.trigram else [self.weight])
-        trials = [replace(self, trust=trust, weight=weight) for trust, weight in grid]
-        return max(((trial, errors(trial)) for trial in trials), key=lambda pair: pair[1].accuracy)
+        best = best_of(replace(self, trust=trust, weight=weight) for trust, weight in grid)
+        if any(isinstance(recognition, Lattice) for recognition, _ in recognitions):
+            return best_of([best[0], *(replace(best[0], penalty=penalty) for penalty in _PENALTIES)])
+        return best
 
 
 def _steps(candidates: Ints) -> tuple[Ints, Ints, Ints]:
