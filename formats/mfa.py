@@ -14,13 +14,13 @@ from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.files.reading import PathLike, decode, note_input, read_bytes
 from xlingual.formats.files.writing import new_file
 from xlingual.formats.kaldi.config import Pipeline, kaldi_cepstra, mfcc_options, pipeline_of
-from xlingual.formats.kaldi.experiment import stored_width
+from xlingual.formats.kaldi.experiment import read_adapted, stored_width
 from xlingual.formats.kaldi.fitting import to_system
 from xlingual.formats.kaldi.lang import parse_symbols, symbol_lines
-from xlingual.formats.kaldi.mdl import encode_mdl, read_gmms, read_transitions
+from xlingual.formats.kaldi.mdl import read_gmms, read_transitions
 from xlingual.formats.kaldi.objects import encode, read_matrix
 from xlingual.formats.kaldi.stream import Reader
-from xlingual.formats.kaldi.system import System, to_model, without_positions
+from xlingual.formats.kaldi.system import System, model_files, to_model, without_positions
 from xlingual.formats.kaldi.tree import encode_tree, read_tree
 from xlingual.frontend import Deltas, FrontEnd, Normalise, Splice
 from xlingual.lang.phones import SPOKEN_NOISE
@@ -94,7 +94,6 @@ def _model_entries(archive: zipfile.ZipFile, path: PathLike) -> dict[str, zipfil
 
 
 def parse_mfa(files: Mapping[str, bytes], path: PathLike) -> AcousticModel:
-    """Of a speaker-adapted system, the model for features that are not adapted."""
     if "meta.json" not in files and "meta.yaml" in files:
         raise FormatError(path, "MFA's early models, with meta.yaml, are not supported")
     if missing := [name for name in ("meta.json", "final.mdl", "tree") if name not in files]:
@@ -121,7 +120,8 @@ def parse_mfa(files: Mapping[str, bytes], path: PathLike) -> AcousticModel:
     lines = lines or decode(files["phones.txt"], path).strip().splitlines()
     symbols = parse_symbols(enumerate(lines, 1), f"{path}/phones.txt")
     pause = next((name for name in symbols.values() if name == meta.get("optional_silence_phone")), None)
-    return to_model(System(symbols, transitions, tree, mixtures, pause), front_end, path)
+    adapted = read_adapted(reader("final.mdl")) if "final.alimdl" in files else None
+    return to_model(System(symbols, transitions, tree, mixtures, pause, adapted), front_end, path)
 
 
 def _front_end(features: dict[str, Any], matrix: Any, dimension: int) -> FrontEnd:
@@ -168,11 +168,11 @@ def _files(model: AcousticModel) -> dict[str, bytes]:
         "position_dependent_phones": False,
         "optional_silence_phone": model.silence,
         "oov_phone": SPOKEN_NOISE,
-        "features": features,
+        "features": features | {"uses_speaker_adaptation": system.adapted is not None},
     }
     return {
         "meta.json": json.dumps(meta, ensure_ascii=False, indent=1).encode(),
-        "final.mdl": encode_mdl(system.transitions, system.mixtures),
+        **model_files(system),
         "tree": encode_tree(system.tree),
         "phones.txt": "".join(f"{line}\n" for line in symbol_lines(system.symbols)).encode(),
     } | ({} if pipeline.matrix is None else {"lda.mat": encode(pipeline.matrix.astype(np.float32))})

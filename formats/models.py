@@ -10,6 +10,7 @@ from xlingual.errors import FormatError, XlingualError
 from xlingual.formats import mfa
 from xlingual.formats.files.reading import PathLike, note_input
 from xlingual.formats.files.writing import check_output, new_folder
+from xlingual.formats.htk.adapted import with_adapted
 from xlingual.formats.htk.config import read_config
 from xlingual.formats.htk.folder import read_htk_model
 from xlingual.formats.htk.folder_writer import with_tied_list, write_htk_folder
@@ -20,8 +21,10 @@ from xlingual.formats.kaldi.experiment_writer import check_recipe, write_experim
 from xlingual.formats.kaldi.lang import read_lang
 from xlingual.formats.kaldi.system import without_positions
 from xlingual.formats.native import front_end as front_ends
+from xlingual.formats.native.texts import read_texts, write_texts
 from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
+from xlingual.model.texts import texts_of
 
 CONTEXT_FOLDER = "triphones"
 ENCODER_FOLDER = "encoder"
@@ -50,6 +53,25 @@ def read_model(
             raise FormatError(part, "no such file or folder")
     if context and not paths[1:]:
         paths = [model_folders(paths[0])[-1]]
+    model = _read_hmms(paths, config, sample_rate, hmm_list, transform)
+    if context and not (hmm_list or transform):
+        model = with_adapted(model, paths[0])
+    return replace(model, texts=read_texts(_top_folder(paths[0])))
+
+
+def _top_folder(path: Path) -> Path:
+    while path.name in (CONTEXT_FOLDER, ENCODER_FOLDER) and (path.parent / "hmmdefs").is_file():
+        path = path.parent
+    return path
+
+
+def _read_hmms(
+    paths: Sequence[Path],
+    config: PathLike | Sequence[PathLike],
+    sample_rate: float | None,
+    hmm_list: PathLike | None,
+    transform: PathLike | None,
+) -> AcousticModel:
     if mfa.is_mfa(paths[0]) or is_experiment(paths[0]):
         if hmm_list or transform or paths[1:]:
             raise XlingualError(f"{paths[0]} is a Kaldi system, which takes no HMM list, transform or second file")
@@ -170,6 +192,8 @@ class ModelOutput:
         else:
             with new_folder(self.path) as folder:
                 self._fill(folder, model, corpus, [other for other in simpler if other is not model])
+                if texts := model.texts or (texts_of(corpus, model) if corpus else None):
+                    write_texts(folder, texts)
                 if extras:
                     extras(folder)
 

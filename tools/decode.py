@@ -1,108 +1,211 @@
 """xlingual decode"""
 
-import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import click
 
+from xlingual.aligner.confidence import Misfit
+from xlingual.aligner.long_audio import Segmented
+from xlingual.aligner.recognised import with_fit
+from xlingual.aligner.untranscribed import cut_at_pauses
 from xlingual.alignment import Alignment
-from xlingual.corpus.speech import Speech
-from xlingual.errors import XlingualError, some
-from xlingual.formats.annotations.alignments import AlignmentOutput
+from xlingual.base.arrays import Frames
+from xlingual.corpus import Corpus, Utterance
+from xlingual.errors import UtteranceError, XlingualError
+from xlingual.formats.annotations.alignments import FORMATS, AlignmentOutput
+from xlingual.formats.arpa import write_arpa
+from xlingual.formats.corpus import excerpt
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.htk.lattice import write_network
-from xlingual.formats.kaldi.data import read_transcripts
-from xlingual.lang.ngram import Bigram
-from xlingual.lang.phones import is_speech
+from xlingual.formats.speakers import check_transforms_output, write_transforms
+from xlingual.frontend import Transform
+from xlingual.lang.accuracy import Errors, count_errors, plain_words
 from xlingual.model import AcousticModel
+from xlingual.model.texts import WORD_ORDER
 from xlingual.recognition import Decoder, Weighting
-from xlingual.recognition.decoder import speech_phones
-from xlingual.recognition.tuning import DEFAULT_WEIGHTING, reference_phones, tune
-from xlingual.tools.common import options
+from xlingual.recognition.decoder import Recogniser
+from xlingual.recognition.defaults import default_weighting
+from xlingual.recognition.tuning import reference_phones, tune
+from xlingual.recognition.vocabulary import in_phones_of, shared_words
+from xlingual.recognition.word_decoder import MAX_ACTIVE, WordDecoder, word_weighting
+from xlingual.tools.common import encoders, options
+from xlingual.tools.common.encoders import PhonesLike
+from xlingual.tools.common.language import (
+    LanguageLike,
+    Sentences,
+    TextLike,
+    in_model_phones,
+    phone_bigram,
+    phone_sentences,
+    word_ngram,
+)
+from xlingual.tools.common.listening import hearing, listening_model, speech_of
 from xlingual.tools.common.outcome import Outcome
-from xlingual.tools.common.preparing import for_listening, in_pieces
-from xlingual.tools.common.running import command_line, job, logger
-from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, as_tuning_corpus
+from xlingual.tools.common.preparing import in_pieces
+from xlingual.tools.common.running import command_line, job
+from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_tuning_corpus
 
 
 class Recognition(Outcome[Alignment]):
+    """`transforms` has the fMLLR transform of each speaker who said enough."""
+
     weighting = Weighting()
+    transforms: Mapping[str, Transform]
 
 
 @job
 def decode(
-    model: ModelLike,
+    model: ModelLike | None,
     data: DataLike,
     lexicon: LexiconLike = None,
     *,
     out: PathLike | AlignmentOutput | None = None,
-    lm_text: PathLike | Iterable[Sequence[str]] | None = None,
+    phones: PhonesLike = None,
+    level: str | None = None,
+    lm: LanguageLike | None = None,
+    lm_text: TextLike | None = None,
+    order: int | None = None,
+    free_loop: bool = False,
     tune_on: DataLike | None = None,
     weight: float | None = None,
     penalty: float | None = None,
     beam: float | None = None,
+    max_active: int | None = None,
+    adapt: bool | None = None,
+    confidence: bool | None = None,
+    cut: bool = True,
     network_out: PathLike | None = None,
+    lm_out: PathLike | None = None,
+    transforms_out: PathLike | None = None,
 ) -> Recognition:
-    """Recognise phones in a free loop, or under a bigram of the phone strings in `lm_text`.
+    """Recognise phones, or with `level="word"` the words of the lexicon.
 
-    `tune_on` is transcribed speech on which to pick `weight` and `penalty`; the lexicon is for its words.
+    Without a `model` the built-in source listens, and `phones` gives the IPA of private names.
+    The n-gram is `lm`, or that of `lm_text`, or else that of the text which the model was made from.
+    `tune_on` is transcribed speech on which to pick `weight` and `penalty`. With `cut`, a long recording is heard in
+    pieces, which are joined again. Words always get a confidence; phones by default in files for correcting, and
+    where a recording was cut.
     """
-    corpus, model = as_corpus(data, lexicon), as_model(model)
-    sentences = read_transcripts(lm_text).values() if isinstance(lm_text, str | os.PathLike) else lm_text
+    output = _output(out, level)
+    level = output.level if output else level or "phone"
+    for_words = {"--lm": lm, "--order": order, "--max-active": max_active, "--lm-out": lm_out}
+    _check_options(level, for_words, {"--free-loop": free_loop or None, "--network-out": network_out})
+    if lm_text is not None and (lm is not None or free_loop):
+        raise XlingualError("give only one of --lm, --lm-text and --free-loop")
+    adapt = network_out is None if adapt is None else adapt  # whoever searches that network hears unadapted speech
+    corpus = as_corpus(data, lexicon)
     held_out = None if tune_on is None else as_tuning_corpus(tune_on, corpus)
-    output = AlignmentOutput.of(out)
-    model = for_listening(model, corpus)
-    decoder = Decoder(model) if sentences is None else Decoder.with_bigram(model, _bigram(model, sentences))
+    if transforms_out:
+        check_transforms_output(transforms_out, adapt)
+    # Transition ids must cover every frame of an utterance.
+    segmented = cut_at_pauses(corpus, excerpt) if cut and not (output and output.kind == "kaldi") else Segmented(corpus)
+    phone_text = None if level == "word" or lm_text is None else phone_sentences(lm_text)
+    model = listening_model(model, segmented.pieces, phones, chain.from_iterable(phone_text or ()))
+
+    decoder: Recogniser
+    if level == "word":
+        if corpus.lexicon is None:
+            raise XlingualError("--level word needs --lexicon or --spell")
+        language = word_ngram(model, corpus.lexicon, lm, lm_text, order or WORD_ORDER)
+        model, pronunciations = in_phones_of(model, shared_words(language, corpus.lexicon))
+        decoder, default = WordDecoder(model, language, pronunciations, max_active or MAX_ACTIVE), word_weighting(model)
+        if lm_out:
+            write_arpa(lm_out, language)
+    else:
+        decoder, default = _phone_decoder(model, phone_text, free_loop, network_out)
 
     result = Recognition("decoded", corpus)
-    default = Weighting() if sentences is None else DEFAULT_WEIGHTING
     chosen = Weighting(default.weight if weight is None else weight, default.penalty if penalty is None else penalty)
     if held_out:
-        _spellings(
-            model,
-            (reference_phones(u, held_out.lexicon) for u in held_out.utterances if u.words),
-            "--tune-on",
-        )
-        chosen, errors = tune(decoder, in_pieces(model, held_out).speech(keep=True), chosen)
+        chosen, errors = _tuned(decoder, held_out, chosen, adapt)
         result.notes.append(f"{errors.accuracy:.2f}% on the tuning speech")
     result.weighting = chosen
     result.notes.append(f"weight {chosen.weight:g}, penalty {chosen.penalty:g}")
+
+    speech = speech_of(model, segmented, keep=adapt)
+    hear = hearing(decoder, speech, chosen, adapt)
+    result.transforms = hear.transforms
+    if hear.transforms:
+        result.notes.append(f"adapted to {len(hear.transforms)} speakers")
+    if transforms_out:
+        write_transforms(transforms_out, hear.transforms)
+    for_correcting = output is not None and FORMATS[output.kind].whole == "recording"
+    sure = for_correcting or bool(segmented.wholes) if confidence is None else confidence
+    misfit = Misfit(model) if level == "word" else None
+
+    def recognise(utterance: Utterance, frames: Frames) -> Alignment:
+        own, frames = hear(utterance, frames)
+        alignment = own(frames, chosen, beam, confidence=sure)
+        return with_fit(misfit, alignment, frames) if misfit else alignment
+
+    found = speech.map(recognise, "decoding")
+    if output and for_correcting:
+        return result.gather(found, partial(output.write, corpus=segmented.pieces))
+    return result.gather(segmented.joined(found), partial(output.write, corpus=corpus) if output else None)
+
+
+def _output(out: PathLike | AlignmentOutput | None, level: str | None) -> AlignmentOutput | None:
+    if level not in (None, "phone", "word", "state"):
+        raise XlingualError(f"the level must be phone, word or state, not {level!r}")
+    output = AlignmentOutput.of(out)
+    return AlignmentOutput.of(replace(output, level=level)) if output and level else output
+
+
+def _check_options(level: str, for_words: Mapping[str, object], for_phones: Mapping[str, object]) -> None:
+    for option, value in (for_phones if level == "word" else for_words).items():
+        if value is not None:
+            raise XlingualError(f"{option} {'does not go with' if level == 'word' else 'needs'} --level word")
+
+
+def _phone_decoder(
+    model: AcousticModel, text: Sentences | None, free_loop: bool, network_out: PathLike | None
+) -> tuple[Decoder, Weighting]:
+    bigram = None if free_loop else phone_bigram(model, text)
+    decoder = Decoder.with_bigram(model, bigram) if bigram else Decoder(model)
     if network_out:
         write_network(network_out, decoder.network)
-    found = Speech(corpus, model.front_end).map(lambda _, frames: decoder(frames, chosen, beam), "decoding")
-    return result.gather(found, partial(output.write, corpus=corpus) if output else None)
+    return decoder, default_weighting(model) if bigram else Weighting()
 
 
-def _bigram(model: AcousticModel, sentences: Iterable[Sequence[str]]) -> Bigram:
-    return Bigram.estimate(speech_phones(model), _spellings(model, sentences, "--lm-text"))
+def _tuned(decoder: Recogniser, corpus: Corpus, start: Weighting, adapt: bool) -> tuple[Weighting, Errors]:
+    words = isinstance(decoder, WordDecoder)
+    if not words:
+        said = (reference_phones(utterance, corpus.lexicon) for utterance in corpus.utterances if utterance.words)
+        in_model_phones(decoder.model, said, "--tune-on")
+    speech = in_pieces(decoder.model, corpus).speech(keep=True)
+    return tune(decoder, speech, start, hearing(decoder, speech, start, adapt), _word_errors if words else None)
 
 
-def _spellings(model: AcousticModel, sentences: Iterable[Sequence[str]], option: str) -> list[list[str]]:
-    """The sentences as the model spells their phones. Mostly unknown labels are words, given by mistake."""
-    sentences = list(sentences)
-    counts = Counter(label for sentence in sentences for label in sentence)
-    names = {label: model.spelling(label) for label in counts}
-    unknown = [label for label, name in names.items() if name is None and is_speech(label)]
-    if 2 * sum(counts[label] for label in unknown) >= counts.total():
-        raise XlingualError(f"{option} must give phones of the model, but has {some(unknown) or 'nothing'}")
-    if unknown:
-        logger.warning("%s has phones that the model lacks: %s", option, some(unknown))
-    return [[names[label] or label for label in sentence] for sentence in sentences]
+def _word_errors(utterance: Utterance, heard: Sequence[str]) -> Errors:
+    if utterance.words is None:
+        raise UtteranceError("it has no transcript")
+    return count_errors(plain_words(utterance.words), plain_words(heard))
 
 
 @command_line("decode")
-@options.model
+@options.optional_model
 @options.data
+@encoders.phones
 @options.alignments_out
-@click.option("--lm-text", metavar="FILE", help="Lines of `id phone phone ...`, for a bigram.")
+@click.option("--lm", metavar="FILE", help="An n-gram of words in ARPA's format, of any order.")
+@click.option("--lm-text", metavar="FILE", help="Lines of `id label ...`, for an n-gram.  [default: the model's text]")
+@click.option("--order", type=click.IntRange(1, 9), help=f"The order of an n-gram of words.  [default: {WORD_ORDER}]")
+@click.option("--free-loop", is_flag=True, help="Let any phone follow any other, without a bigram.")
 @click.option("--tune-on", metavar="DIR", help="Transcribed speech on which to pick weight and penalty.")
-@click.option("-s", "--weight", type=click.FloatRange(0), help="Of the bigram.  [default: 6; 1 without one]")
-@click.option("-p", "--penalty", type=float, help="Added for each phone.  [default: 2; 0 without a bigram]")
-@click.option("--beam", type=click.FloatRange(1), help="[default: by the weight]")
-@click.option("--network-out", metavar="FILE", help="Also write the network, for HVite's -w.")
+@click.option("-s", "--weight", type=click.FloatRange(0), help="The weight of the n-gram.  [default: by the model]")
+@click.option("-p", "--penalty", type=float, help="Added for each phone or word.  [default: by the model]")
+@click.option("--beam", type=click.FloatRange(1), help="Drop paths this far below the best.  [default: by the weight]")
+@click.option("--max-active", type=click.IntRange(10), help=f"Paths that a word search keeps.  [default: {MAX_ACTIVE}]")
+@click.option("--adapt/--no-adapt", default=None, help="Adapt to each speaker.  [default: without --network-out]")
+@click.option("--confidence/--no-confidence", default=None, help="Give each phone a confidence.  [default: by output]")
+@click.option("--cut/--no-cut", default=True, help="Cut long recordings into utterances at their pauses.")
+@click.option("--network-out", metavar="FILE", help="Also write the network of phones, for HVite's -w.")
+@click.option("--lm-out", metavar="FILE", help="Also write the n-gram of words, in ARPA's format.")
+@click.option("--transforms-out", metavar="SPEC", help="Also write the speakers' transforms: ark:FILE or a folder.")
 def command(**arguments: Any) -> object:
-    """Recognise phones."""
+    """Recognise phones or words."""
     return decode(**arguments)

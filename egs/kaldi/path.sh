@@ -5,3 +5,4 @@ if [ -f "${KALDI_ROOT:-}/tools/config/common_path.sh" ]; then
 fi
 export PATH=$PWD/utils:$PATH
 export LC_ALL=C
+export OPENBLAS_NUM_THREADS=1  # on matrices this small, more threads only wait for one another

@@ -2,6 +2,7 @@
 
 CORPUS is the folder full_corpus_newsplit of github.com/besacier/mboshi-french-parallel-corpus. The phones are the
 letters of the transcripts without their tones. `test` and `dev` are each a third of the corpus's own dev part.
+`solo_10m` has only the main speaker, and `others` is what the other two say in that dev part.
 """
 
 import argparse
@@ -13,6 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from common.layout import Clip, describe, first_minutes, write_data_folder, write_lexicon, write_lines
 
+MAIN_SPEAKER = "abiayi"
 NAMES = {"ε": "eh", "ω": "oh"}
 IPA = {"eh": "ɛ", "oh": "ɔ", "g": "ɡ", "y": "j"}  # the other letters stand for themselves
 
@@ -36,6 +38,8 @@ def prepare(corpus: Path, out: Path) -> None:
     held = clips_of(corpus / "dev")
     parts = {"train": train, "test": held[::3], "dev": held[1::3]}
     parts |= {f"train_{minutes}m": first_minutes(train, minutes) for minutes in (1, 2, 10, 60)}
+    parts["solo_10m"] = first_minutes([clip for clip in train if clip.speaker == MAIN_SPEAKER], 10)
+    parts["others"] = [clip for clip in held if clip.speaker != MAIN_SPEAKER]
     lexicon = {word: letters(word) for clip in train + held for word in clip.words}
     phones = sorted({phone for way in lexicon.values() for phone in way})
     write_lexicon(out / "lexicon.txt", lexicon)

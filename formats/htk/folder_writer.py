@@ -5,6 +5,7 @@ from pathlib import Path
 
 from xlingual.corpus import Corpus
 from xlingual.formats.files.writing import write_lines
+from xlingual.formats.htk.adapted import write_adapted
 from xlingual.formats.htk.config import write_config
 from xlingual.formats.htk.hmm_list import write_hmm_list
 from xlingual.formats.htk.kind import coding_of
@@ -29,6 +30,7 @@ def write_htk_folder(folder: Path, model: AcousticModel, corpus: Corpus | None =
     writer = MmfWriter(model, binary)
     (folder / "macros").write_bytes(writer.options)
     (folder / "hmmdefs").write_bytes(b"".join([*writer.macros, *writer.hmms]))
+    write_adapted(folder, model, binary)
     write_hmm_list(folder / "hmmlist", model)
     across = model.has_context and not model.word_internal
     write_config(folder / "config", model.front_end, _ACROSS_WORDS if across else [] if model.has_context else _PLAIN)

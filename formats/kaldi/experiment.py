@@ -37,6 +37,7 @@ from xlingual.formats.kaldi.tree import read_tree
 from xlingual.formats.native import front_end as front_ends
 from xlingual.frontend import Cepstra, FrontEnd, Normalise
 from xlingual.lang.phones import is_silence
+from xlingual.mixtures import Mixtures
 from xlingual.model import AcousticModel
 
 SHARD = re.compile(r"ali\.([0-9]{1,6})\.gz")
@@ -77,7 +78,8 @@ def _symbols_file(folder: Path) -> Path:
 
 def unadapted_file(path: Path) -> Path:
     """The model's file; of a speaker-adapted system, the one for features that are not adapted."""
-    return path / "final.alimdl" if (path / "final.alimdl").is_file() else _model_file(path)
+    file = _model_file(path)
+    return twin if (twin := file.with_suffix(".alimdl")).is_file() else file
 
 
 def read_system(path: Path) -> System:
@@ -88,7 +90,14 @@ def read_system(path: Path) -> System:
     transitions, mixtures = read_transitions(reader), read_gmms(reader)
     tree = read_tree(Reader.of_file(file.parent / "tree"))
     symbols = read_symbols(_symbols_file(file.parent))
-    return System(symbols, transitions, tree, mixtures, find_pause(file.parent, symbols))
+    adapted = read_adapted(Reader.of_file(_model_file(path))) if file != _model_file(path) else None
+    return System(symbols, transitions, tree, mixtures, find_pause(file.parent, symbols), adapted)
+
+
+def read_adapted(reader: Reader) -> Mixtures:
+    """The Gaussians of `final.mdl`, whose transitions are those of `final.alimdl`."""
+    read_transitions(reader)
+    return read_gmms(reader)
 
 
 def model_of(

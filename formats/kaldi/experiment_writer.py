@@ -29,16 +29,16 @@ from xlingual.formats.kaldi.config import (
 from xlingual.formats.kaldi.experiment import model_of, read_kaldi_alignments, read_system, shards, unadapted_file
 from xlingual.formats.kaldi.fitting import to_system
 from xlingual.formats.kaldi.lang import PAUSE_FILE, Lang, phone_names, symbol_lines, with_pause_named
-from xlingual.formats.kaldi.mdl import encode_mdl
 from xlingual.formats.kaldi.objects import encode
-from xlingual.formats.kaldi.system import System, to_model
+from xlingual.formats.kaldi.system import System, model_files, to_model
 from xlingual.formats.kaldi.tables import write_table
 from xlingual.formats.kaldi.timing import USUAL_SHIFT
 from xlingual.formats.kaldi.topology import topology_lines
 from xlingual.formats.kaldi.tree import encode_tree
 from xlingual.formats.lexicon import write_kaldi_lexicon
 from xlingual.formats.native.front_end import FILE_NAME, write_front_end
-from xlingual.frontend import FrontEnd
+from xlingual.formats.speakers import write_kaldi_transforms
+from xlingual.frontend import FrontEnd, Transform
 from xlingual.lang.lexicon import UNKNOWN, Lexicon, Pronunciation
 from xlingual.lang.phones import SHORT_PAUSE, SILENCE, SPOKEN_NOISE, is_speech
 from xlingual.model import AcousticModel
@@ -70,6 +70,15 @@ def write_experiment(folder: Path, model: AcousticModel, lang: Lang | None, corp
         aligner = Aligner(fitted if fitted.spelling(SPOKEN_NOISE) else with_spoken_noise(fitted), corpus.lexicon)
         aligned = Speech(corpus, fitted.front_end).map(aligner, "aligning")
         _write_shard(folder, system, _ids_of(((u.id, alignment) for u, alignment in aligned), system, fitted))
+        _write_transforms(folder, model, corpus)
+
+
+def _write_transforms(folder: Path, model: AcousticModel, corpus: Corpus) -> None:
+    """Kaldi's scripts stop at a speaker who has no transform."""
+    if (sat := model.speaker_adaptive) and sat.transforms:
+        none = Transform(np.eye(model.dimension, model.dimension + 1))
+        speakers = {utterance.speaker or utterance.id for utterance in corpus.utterances}
+        write_kaldi_transforms(f"ark:{folder}/trans.1", {name: sat.transforms.get(name, none) for name in speakers})
 
 
 def check_recipe(lang: PathLike, front_end: FrontEnd) -> None:
@@ -118,7 +127,8 @@ def _restored(alignments: Iterable[tuple[str, Alignment]], source: Path) -> Iter
 
 
 def _write_system(folder: Path, system: System) -> None:
-    (folder / "final.mdl").write_bytes(encode_mdl(system.transitions, system.mixtures))
+    for name, data in model_files(system).items():
+        (folder / name).write_bytes(data)
     (folder / "tree").write_bytes(encode_tree(system.tree))
     _write_symbols(folder, system)
 

@@ -25,8 +25,10 @@ logger = logging.getLogger("xlingual")
 def to_system(model: AcousticModel, lang: Lang | None = None) -> System:
     """Where the topology is the model's own and every state is used, each pdf has the number of its state."""
     _check_shape(model)
+    adapted = model.for_adapted_speech() if model.speaker_adaptive else None
     if model.spelling(SPOKEN_NOISE) is None:  # Kaldi's lexicons need a phone for unknown words
         model = with_spoken_noise(model)
+        adapted = adapted and with_spoken_noise(adapted)
     lang = lang or _own_lang(model)
     sources = _sources(model, lang)
     # A state that serves several pdf classes of one phone is copied, so that Kaldi can train them apart.
@@ -59,12 +61,14 @@ def to_system(model: AcousticModel, lang: Lang | None = None) -> System:
         Lookup(PDF_CLASS, tuple(event_map(root, copy) for _, root, copy in plans[phone])) if phone in plans else None
         for phone in range(max(plans) + 1)
     )
+    pdf_states = (np.arange(len(used)), np.array(used)[:, 1], np.ones(len(used)))
     return System(
         lang.symbols,
         Transitions(lang.topology, np.array(rows), np.concatenate(logs)),
         ContextTree(1 + 2 * centre, centre, Lookup(centre, by_phone)),
-        model.mixtures.blend(np.arange(len(used)), np.array(used)[:, 1], np.ones(len(used))),
+        model.mixtures.blend(*pdf_states),
         lang.pause,
+        adapted.mixtures.blend(*pdf_states) if adapted else None,
     )
 
 

@@ -11,7 +11,7 @@ from xlingual.base.arrays import Floats, tally
 from xlingual.errors import FormatError
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.kaldi.lang import Symbols, has_positions, pause_name, phone_names, with_pause_named
-from xlingual.formats.kaldi.mdl import Transitions
+from xlingual.formats.kaldi.mdl import Transitions, encode_mdl
 from xlingual.formats.kaldi.topology import is_chain
 from xlingual.formats.kaldi.tree import MAX_DEPTH, PDF_CLASS, ContextTree, EventMap, Lookup, Split
 from xlingual.frontend import FrontEnd
@@ -31,6 +31,15 @@ class System(NamedTuple):
     tree: ContextTree
     mixtures: Mixtures
     pause: str | None = None  # the optional silence, among `symbols`
+    adapted: Mixtures | None = None  # of a speaker-adapted system: the same pdfs, for features after fMLLR
+
+
+def model_files(system: System) -> dict[str, bytes]:
+    """`final.mdl`, and for a speaker-adapted system `final.alimdl`."""
+    unadapted = encode_mdl(system.transitions, system.mixtures)
+    if system.adapted is None:
+        return {"final.mdl": unadapted}
+    return {"final.mdl": encode_mdl(system.transitions, system.adapted), "final.alimdl": unadapted}
 
 
 def to_model(system: System, front_end: FrontEnd, path: PathLike) -> AcousticModel:
@@ -66,7 +75,12 @@ def to_model(system: System, front_end: FrontEnd, path: PathLike) -> AcousticMod
         hmms[name] = Hmm(tuple(descend(root, None, None) for root in roots[name]), len(matrices))
         matrices.append(matrix)
     tree = Tree(roots, leaving) if any(isinstance(root, Question) for own in roots.values() for root in own) else None
-    return AcousticModel(
+    if system.adapted and (len(system.adapted), system.adapted.gaussians.dimension) != (
+        len(system.mixtures),
+        system.mixtures.gaussians.dimension,
+    ):
+        raise FormatError(path, "final.mdl and final.alimdl are of different systems")
+    model = AcousticModel(
         front_end,
         (system.mixtures,),
         tuple(matrices),
@@ -76,6 +90,7 @@ def to_model(system: System, front_end: FrontEnd, path: PathLike) -> AcousticMod
         pause=renamed.get(system.pause or ""),
         renamed=renamed,
     )
+    return model.with_sat(system.adapted) if system.adapted else model
 
 
 def _leaving(transitions: Transitions, names: Mapping[int, str]) -> dict[tuple[str, int, int], Floats]:

@@ -21,7 +21,9 @@ def test_the_tutorial(htk, demo_run, tmp_path):
     first, *others = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/htk.md").read_text(), re.DOTALL)
     assert first == "xlingual demo demo\n"
     (tmp_path / "demo").symlink_to(demo_run[0])
-    assert_both_agree(htk("bash", "-euo", "pipefail", "-c", "".join(others), cwd=tmp_path))
+    printed = htk("bash", "-euo", "pipefail", "-c", "".join(others), cwd=tmp_path)
+    assert_both_agree(printed)
+    assert [float(errors) < 30 for errors in re.findall(r"word errors ([\d.]+)%", printed)] == [True, True]
     assert (tmp_path / "from-hvite/hmmdefs").is_file()
 
 

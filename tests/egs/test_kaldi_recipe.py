@@ -56,14 +56,15 @@ def agreement(first, second):
 
 
 @needs_scripts
-def test_the_recipe_reaches_a_triphone_system_with_a_graph(kaldi, home):
-    options = "--leaves 100 --gaussians 200 --train-opts '--num-iters 3'"
-    shell(f"{ROOT}/egs/kaldi/run.sh {options} source/exp/tri1 data {LEXICON} work", home)
+def test_the_recipe_reaches_a_triphone_system_and_words(kaldi, home):
+    options = "--leaves 100 --gaussians 200 --train-opts '--num-iters 3' --test data"
+    shell(f"{ROOT}/egs/kaldi/run.sh {options} source/exp/tri1 data {LEXICON} work > log", home)
     exp = home / "work/exp"
-    assert "context-width 3" in kaldi("tree-info", exp / "tri1/tree")
-    assert all((exp / system / "graph/HCLG.fst").stat().st_size for system in ("transfer", "tri1"))
+    assert "context-width 3" in kaldi("tree-info", exp / "sat/tree")
+    errors = re.findall(r"(transfer|sat): ([\d.]+)% word errors", (home / "log").read_text())
+    assert len(errors) == 2 and all(float(percent) < 20 for _, percent in errors)
     assert agreement(exp / "transfer", exp / "transfer_ali") > 0.9
-    assert "not equal" not in (exp / "tri1/log/convert.1.log").read_text()
+    assert "not equal" not in (exp / "sat/log/convert.1.log").read_text()
 
 
 def test_the_tutorial(home):
@@ -86,7 +87,8 @@ def test_the_tutorial(home):
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/kaldi.md").read_text(), re.DOTALL):
         if language == "python":
             shell(f"{sys.executable} - <<'END'\n{code}END", recipe)
-        elif with_kaldi or not code.startswith("steps/"):
+        elif with_kaldi or "steps/" not in code:
             shell(code, recipe)
+    assert not with_kaldi or (recipe / "exp/transfer/decode/lat.1.gz").stat().st_size
     assert agreement(recipe / "exp/transfer", recipe / "exp/corrected_ali") == 1
     assert len(dict(read_table(recipe / "means.txt"))) == len(list((recipe / "textgrids").glob("*.TextGrid"))) == 4

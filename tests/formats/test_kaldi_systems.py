@@ -293,13 +293,14 @@ def test_an_mfa_zip_is_trusted_over_its_metadata(kaldi_reference, audio, tmp_pat
     def packed(**features):
         with zipfile.ZipFile(tmp_path / "x.zip", "w") as archive:
             archive.writestr("x/meta.json", json.dumps({"features": features}))
-            archive.writestr("x/final.mdl", "for adapted features")
+            archive.write(kaldi_reference / "exp/tri2b/final.mdl", "x/final.mdl")
             for old, new in {"final.mdl": "final.alimdl", "final.mat": "lda.mat", "tree": "", "phones.txt": ""}.items():
                 archive.write(kaldi_reference / "exp/tri2b" / old, f"x/{new or old}")
         return tmp_path / "x.zip"
 
     model = read_model(packed(uses_splices=False, high_frequency=8000))
     assert gap(features(model, audio), kaldi_reference / "feats/lda.ark") < 2e-3
+    assert model.speaker_adaptive
     with pytest.raises(FormatError, match="pitch"):
         read_model(packed(use_pitch=True))
 

@@ -1,6 +1,6 @@
 """Graphs of states, in the flat arrays that the search walks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xlingual.base.arrays import Floats, Floats32, Ints, Ints32, offsets_of
-from xlingual.graph.contexts import expand_contexts
+from xlingual.graph.contexts import Expanded, expand_contexts
 from xlingual.graph.network import Network
 from xlingual.model import AcousticModel
 from xlingual.model.hmm import Hmm
 
 NO_STATE = -1
+_KEPT_WEIGHTINGS = 8  # as many as tuning tries side by side
 
 
 class Arcs(NamedTuple):
@@ -40,13 +41,18 @@ class Graph:
     targets: Ints32
     weights: Floats32
     cells: Ints32
+    _weighted: dict[tuple[float, float], Floats32] = field(default_factory=dict, init=False, repr=False)
 
     def arcs(self, language_weight: float = 1.0, penalty: float = 0.0) -> Arcs:
         """Scale the log probabilities of the network, and add `penalty` on entering each of its phones."""
-        weights = self.weights
-        if language_weight != 1 or penalty:
-            weighted = weights * np.float32(language_weight) + np.float32(penalty) * self._enters_phone
-            weights = np.where(self.cells < 0, weighted, weights)
+        if language_weight == 1 and not penalty:
+            return Arcs(self.states, self.offsets, self.targets, self.weights)
+        if (weights := self._weighted.get((language_weight, penalty))) is None:
+            weighted = self.weights * np.float32(language_weight) + np.float32(penalty) * self._enters_phone
+            weights = np.where(self.cells < 0, weighted, self.weights)
+            if len(self._weighted) >= _KEPT_WEIGHTINGS:
+                self._weighted.clear()
+            self._weighted[language_weight, penalty] = weights
         return Arcs(self.states, self.offsets, self.targets, weights)
 
     @cached_property
@@ -100,7 +106,11 @@ class GraphCompiler:
         return template
 
     def __call__(self, network: Network) -> Graph:
-        network, hmms = expand_contexts(self.model, network)
+        return self.of_hmms(expand_contexts(self.model, network))
+
+    def of_hmms(self, expanded: Expanded) -> Graph:
+        """For a network whose contexts are settled."""
+        network, hmms = expanded
         templates = [self._templates.get(key) or self._template(*key) for key in zip(network.phones, hmms, strict=True)]
         sizes, states, arc_counts, inner = zip(*templates, strict=True)
         firsts = offsets_of(sizes)

@@ -94,7 +94,7 @@ class TranscriptNetworks:
         ways = []
         for pronunciation in pronunciations:
             phones = _spell(self.model, pronunciation.phones)
-            names = list(map(self.model.in_word, phones, _positions(phones)))
+            names = hmm_names(self.model, phones)
             ends = bool(phones) and is_silence(phones[-1])
             ways.append(_Way(names, math.log(pronunciation.probability), ends and all(map(is_silence, phones)), ends))
         self._known[pronunciations] = ways
@@ -109,6 +109,11 @@ def _spell(model: AcousticModel, phones: Sequence[str]) -> list[str]:
         elif phone != SHORT_PAUSE:
             raise UtteranceError(f"the model has no phone {phone!r}")
     return spelled
+
+
+def hmm_names(model: AcousticModel, phones: Sequence[str]) -> list[str]:
+    """For the phones of one word, in the model's own spelling."""
+    return list(map(model.in_word, phones, _positions(phones))) if model.word_positions else list(phones)
 
 
 def _positions(phones: Sequence[str]) -> list[str]:

@@ -1,14 +1,18 @@
-"""Phone accuracy."""
+"""Phone and word accuracy."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from xlingual.lang.phones import canonical, is_silence
+from xlingual.lang.spelling import core_of
 
 UNIT_COSTS = (1, 1, 1)
 HTK_COSTS = (10, 7, 7)  # substitution, deletion, insertion
+_PAUSES = {"sil", "SIL", "sp", "!SIL", "!ENTER", "!EXIT", "SENT-START", "SENT-END"}
+_EVENT = re.compile(r"<(?!unk>)[^<>]+>|\[[^][]+]|{[^{}]+}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,11 @@ class Errors:
         """(N - S - D - I) / N, in percent."""
         return self.correct - 100 * self.insertions / max(self.labels, 1)
 
+    @property
+    def error_rate(self) -> float:
+        """(S + D + I) / N, in percent."""
+        return 100 - self.accuracy
+
     def __str__(self) -> str:
         counts = f"N={self.labels} S={self.substitutions} D={self.deletions} I={self.insertions}"
         return f"accuracy {self.accuracy:.2f}% ({counts}; {self.utterances} utterances)"
@@ -40,6 +49,12 @@ class Errors:
 
 def without_silence(labels: Iterable[str]) -> list[str]:
     return [canonical(label) for label in labels if not is_silence(label)]
+
+
+def plain_words(tokens: Iterable[str]) -> list[str]:
+    """Words as they are compared: without case, the punctuation around them, pauses, or events such as [cough]."""
+    spoken = (canonical(token) for token in tokens if token not in _PAUSES and not _EVENT.fullmatch(token))
+    return [word.casefold() for token in spoken if (word := token[slice(*core_of(token))])]
 
 
 def count_errors(
@@ -68,7 +83,8 @@ def total_errors(
     references: Mapping[str, Sequence[str]],
     hypotheses: Mapping[str, Sequence[str]],
     costs: tuple[int, int, int] = UNIT_COSTS,
+    plain: Callable[[Iterable[str]], list[str]] = without_silence,
 ) -> Errors:
-    """Silence is left out. A reference without a hypothesis counts as deleted."""
+    """Only what `plain` leaves is compared. A reference without a hypothesis counts as deleted."""
     pairs = ((labels, hypotheses.get(key, ())) for key, labels in references.items())
-    return sum((count_errors(without_silence(r), without_silence(h), costs) for r, h in pairs), Errors())
+    return sum((count_errors(plain(r), plain(h), costs) for r, h in pairs), Errors())

@@ -77,6 +77,38 @@ def _look_up(keys: Ints, values: Floats, wanted: Ints) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
+class TextCounts:
+    """What is kept of a text: its `labels`, and `counts` of their runs as `Ngram.count` gives them."""
+
+    labels: tuple[str, ...]
+    counts: Ints
+
+    @classmethod
+    def of(cls, sentences: Iterable[Sequence[str]], order: int) -> "TextCounts":
+        """Labels and runs are sorted, so that their order tells nothing of the text."""
+        index: dict[str, int] = {}
+        counts = Ngram.count(([index.setdefault(label, len(index)) for label in each] for each in sentences), order)
+        places = {label: place for place, label in enumerate(sorted(index))}
+        counts = cls(tuple(index), counts).numbered([places[label] for label in index])
+        return cls(tuple(places), counts[np.lexsort(counts.T[::-1])])
+
+    def numbered(self, numbers: Sequence[int]) -> Ints:
+        """The `counts`, with these numbers for the labels."""
+        return np.column_stack([np.array([*numbers, EDGE])[self.counts[:, :-1]], self.counts[:, -1]])
+
+    def up_to(self, order: int) -> "TextCounts":
+        return TextCounts(self.labels, self.counts[:, -1 - order :])
+
+
+@dataclass(frozen=True)
+class Texts:
+    """What a model keeps of the transcripts that it was made from."""
+
+    phones: TextCounts
+    words: TextCounts | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Bigram:
     """`log_probabilities[a, b]` is ln p(b | a). The last row is the start, and the last column the end."""
 
@@ -86,8 +118,15 @@ class Bigram:
     @classmethod
     def estimate(cls, phones: Sequence[str], sentences: Iterable[Sequence[str]]) -> "Bigram":
         """Witten-Bell interpolation with an add-one unigram. Labels outside `phones` are passed over."""
+        known = set(phones)
+        return cls.from_counts(phones, TextCounts.of(([p for p in each if p in known] for each in sentences), 2))
+
+    @classmethod
+    def from_counts(cls, phones: Sequence[str], text: TextCounts) -> "Bigram":
+        """The same from counts. Runs with a label outside `phones` are passed over."""
         index = {phone: i for i, phone in enumerate(phones)}
-        text = ([index[phone] for phone in sentence if phone in index] for sentence in sentences)
-        model = Ngram(len(phones), Ngram.count(text, 2), order=2, add_one=True)
+        counts = text.numbered([index.get(label, len(phones)) for label in text.labels])
+        known = (counts[:, :-1] < len(phones)).all(axis=1)
+        model = Ngram(len(phones), counts[known], order=2, add_one=True)
         labels = np.arange(len(phones) + 1)
         return cls(tuple(phones), np.log(model.probabilities(labels[:, None], labels)))

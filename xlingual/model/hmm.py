@@ -14,7 +14,8 @@ import numpy as np
 
 from xlingual.base.arrays import Floats
 from xlingual.errors import XlingualError
-from xlingual.frontend import Cepstra, FrontEnd
+from xlingual.frontend import Cepstra, FrontEnd, Transform
+from xlingual.lang.ngram import Texts
 from xlingual.lang.phones import (
     SHORT_PAUSE,
     SILENCE,
@@ -45,6 +46,18 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Sat:
+    """What speaker-adaptive training adds to the `unadapted` densities: those for speech after fMLLR.
+
+    `transforms` are those of the training speakers, where they are known.
+    """
+
+    unadapted: Mixtures
+    adapted: Mixtures
+    transforms: Mapping[str, Transform]
+
+
+@dataclass(frozen=True, eq=False)
 class AcousticModel:
     """HMMs of any topology over a shared set of states.
 
@@ -55,6 +68,7 @@ class AcousticModel:
 
     `pause` is the silence between words where the model's files name it, and `renamed` leads from their names
     of phones to ours. `rivals` are the static features between which those files leave the choice open.
+    `texts` has the n-grams of the transcripts that it was made from.
     """
 
     front_end: FrontEnd
@@ -68,6 +82,8 @@ class AcousticModel:
     pause: str | None = None
     renamed: Mapping[str, str] = field(default_factory=dict)
     rivals: tuple[Cepstra, ...] = ()
+    texts: Texts | None = None
+    sat: Sat | None = None
 
     @property
     def state_count(self) -> int:
@@ -90,6 +106,18 @@ class AcousticModel:
 
     def with_mixtures(self, mixtures: Mixtures) -> "AcousticModel":
         return replace(self, streams=(mixtures,))
+
+    def with_sat(self, adapted: Mixtures, transforms: Mapping[str, Transform] | None = None) -> "AcousticModel":
+        return replace(self, sat=Sat(self.mixtures, adapted, transforms or {}))
+
+    @property
+    def speaker_adaptive(self) -> Sat | None:
+        """None once the model's own densities have changed, since the adapted ones are then out of date."""
+        return self.sat if self.sat and self.sat.unadapted is self.streams[0] else None
+
+    def for_adapted_speech(self) -> "AcousticModel":
+        """The model that fMLLR should make a speaker fit."""
+        return self.with_mixtures(sat.adapted) if (sat := self.speaker_adaptive) else self
 
     @cached_property
     def has_tied_list(self) -> bool:

@@ -1,20 +1,30 @@
 """Phone recognition: the search through a loop or a bigram."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
-from xlingual.alignment import Alignment
-from xlingual.base.arrays import Frames
+import numpy as np
+from numpy.typing import NDArray
+
+from xlingual.alignment import Alignment, Tier
+from xlingual.base.arrays import Floats, Frames, Ints32, rows_of, tally
 from xlingual.graph.compiling import GraphCompiler
 from xlingual.graph.network import Network, bigram_network, loop_network
 from xlingual.lang.ngram import Bigram
 from xlingual.lang.phones import is_speech
 from xlingual.model import AcousticModel
 from xlingual.recognition.paths import read_path
-from xlingual.recognition.search import Evidence, Path, best_path
+from xlingual.recognition.search import Evidence, Occupation, Path, best_path, posteriors
 from xlingual.scorer import Scorer
 
 _TABLE_CELLS = 1 << 25  # above this many scores, an utterance is scored as the search goes
+_LEAST_TEMPERATURE = 6.0  # frames are not independent, so plain posteriors would all be 0 or 1
+_NARROWING = 0.7  # of the beam, for posteriors
+_PLAUSIBLE = 3e-3  # of posterior probability
 
 
 @dataclass(frozen=True)
@@ -30,21 +40,22 @@ class Weighting:
         return 40 + 7 * self.weight + max(-self.penalty, 0)
 
 
-class Decoder:
-    """Recognises phones in a network, by default a loop of the model's speech phones and silence."""
+class Recogniser(ABC):
+    """What the decoders of phones and of words have in common."""
 
-    def __init__(self, model: AcousticModel, network: Network | None = None):
+    stride = 1.0  # the least change of weight that is worth trying
+
+    def __init__(self, model: AcousticModel):
         self.model = model
-        self.network = network or loop_network([*speech_phones(model), *filter(None, [model.silence])])
         self.scorer = Scorer(model)
-        self.graph = GraphCompiler(model)(self.network)
 
-    @classmethod
-    def with_bigram(cls, model: AcousticModel, bigram: Bigram) -> "Decoder":
-        return cls(model, bigram_network(bigram, model.silence))
-
-    def __call__(self, frames: Frames, weighting: Weighting, beam: float | None = None) -> Alignment:
-        return read_path(self.model, self.graph, self._path(self.evidence(frames), weighting, beam))
+    def scoring_with(self, model: AcousticModel) -> Self:
+        """The same search, with other densities for the same states."""
+        if model is self.model:
+            return self
+        other = copy(self)
+        Recogniser.__init__(other, model)
+        return other
 
     def evidence(self, frames: Frames) -> Evidence:
         """Scores that can serve several searches."""
@@ -52,8 +63,86 @@ class Decoder:
             return Evidence.on_demand(self.scorer, frames)
         return Evidence(self.scorer(frames))
 
-    def phones(self, evidence: Evidence, weighting: Weighting, beam: float | None = None) -> Sequence[str]:
-        return read_path(self.model, self.graph, self._path(evidence, weighting, beam)).tier("phone").labels
+    @abstractmethod
+    def __call__(
+        self, frames: Frames, weighting: Weighting, beam: float | None = None, *, confidence: bool = False
+    ) -> Alignment:
+        """What is heard in (frames, dimension)."""
+
+    @abstractmethod
+    def labels(self, evidence: Evidence, weighting: Weighting, beam: float | None = None) -> Sequence[str]:
+        """Only the phones or the words."""
+
+    @abstractmethod
+    def occupation(self, evidence: Evidence, weighting: Weighting) -> Occupation:
+        """The states to adapt with."""
+
+    @abstractmethod
+    def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Ints32, Ints32]:
+        """The frames and the states of the paths that might win under a weighting near this one."""
+
+
+class Decoder(Recogniser):
+    """Recognises phones in a network, by default a loop of the model's speech phones and silence."""
+
+    def __init__(self, model: AcousticModel, network: Network | None = None):
+        super().__init__(model)
+        self.network = network or loop_network([*speech_phones(model), *filter(None, [model.silence])])
+        self.graph = GraphCompiler(model)(self.network)
+
+    @classmethod
+    def with_bigram(cls, model: AcousticModel, bigram: Bigram) -> "Decoder":
+        return cls(model, bigram_network(bigram, model.silence))
+
+    def __call__(
+        self, frames: Frames, weighting: Weighting, beam: float | None = None, *, confidence: bool = False
+    ) -> Alignment:
+        """With `confidence`, each phone gets its mean posterior probability over its frames."""
+        evidence = self.evidence(frames)
+        alignment = read_path(self.model, self.graph, self._path(evidence, weighting, beam))
+        if not confidence:
+            return alignment
+        phones = alignment.tier("phone")
+        return replace(alignment, phones=replace(phones, confidences=self._confidences(phones, evidence, weighting)))
+
+    def labels(self, evidence: Evidence, weighting: Weighting, beam: float | None = None) -> Sequence[str]:
+        nodes = self._path(evidence, weighting, beam).nodes
+        emitting = self.graph.states[nodes] >= 0
+        return self._phones_of_nodes[nodes[1:][emitting[1:] & ~emitting[:-1]]].tolist()
+
+    def occupation(self, evidence: Evidence, weighting: Weighting) -> Occupation:
+        """The posteriors of the states."""
+        scale = 1 / max(weighting.weight, _LEAST_TEMPERATURE)
+        arcs = self.graph.arcs(weighting.weight, weighting.penalty)
+        arcs = arcs._replace(weights=arcs.weights * np.float32(scale))
+        return posteriors(arcs, evidence, _NARROWING * weighting.beam * scale, scale).occupation
+
+    def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Ints32, Ints32]:
+        frames, states, weights = self.occupation(evidence, weighting)
+        return frames[weights > _PLAUSIBLE], states[weights > _PLAUSIBLE]
+
+    def _confidences(self, phones: Tier, evidence: Evidence, weighting: Weighting) -> Floats:
+        frames, states, weights = self.occupation(evidence, weighting)
+        starts = self.model.front_end.clock.frames(phones.starts)
+        rows = np.searchsorted(starts, frames, side="right") - 1
+        names = {phone: number for number, phone in enumerate(dict.fromkeys(phones.labels))}
+        said = np.array([names[label] for label in phones.labels])
+        uses = np.zeros((len(names), self.model.state_count), bool)
+        for phone, number in names.items():
+            uses[number, self._states_of_phones[phone]] = True
+        totals = tally(rows, weights * uses[said[rows], states], len(phones))
+        return np.minimum(totals / np.diff(starts, append=frames[-1] + 1), 1)
+
+    @cached_property
+    def _phones_of_nodes(self) -> NDArray[np.object_]:
+        names = {name: self.model.phone_of(name or "") for name in set(self.graph.network.phones)}
+        return np.array([names[name] for name in self.graph.network.phones], object)[rows_of(self.graph.firsts)]
+
+    @cached_property
+    def _states_of_phones(self) -> dict[str, Ints32]:
+        emitting = self.graph.states >= 0
+        phones, states = self._phones_of_nodes[emitting], self.graph.states[emitting]
+        return {phone: np.unique(states[phones == phone]) for phone in set(phones)}
 
     def _path(self, evidence: Evidence, weighting: Weighting, beam: float | None) -> Path:
         return best_path(self.graph.arcs(weighting.weight, weighting.penalty), evidence, beam or weighting.beam)

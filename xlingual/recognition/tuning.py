@@ -1,21 +1,31 @@
-"""Measuring a decoder on transcribed speech, and choosing its weight and penalty."""
+"""Measuring a decoder on transcribed speech, and choosing its weight and penalty.
 
-from collections.abc import Sequence
+One full search finds the few states that are plausible at each frame. Other weightings are tried among those alone.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
-from xlingual.base.arrays import Frames
+import numpy as np
+
+from xlingual.base.arrays import Floats32, Frames, Ints32
+from xlingual.base.workers import parallel_map
 from xlingual.corpus import Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.corpus.utterances import transcript_of
 from xlingual.lang.accuracy import Errors, count_errors, without_silence
 from xlingual.lang.lexicon import Lexicon, first_pronunciations
-from xlingual.recognition import Decoder, Weighting
+from xlingual.recognition.decoder import Recogniser, Weighting
 from xlingual.recognition.search import Evidence
 
 DEFAULT_WEIGHTING = Weighting(6.0, 2.0)
 _STEPS = ((1, 0), (-1, 0), (0, 2), (0, -2), (1, 2), (-1, -2))  # a higher weight wants a milder penalty
-_KEPT_BYTES = 256 << 20
-_NARROWING = 0.8  # of the beam: it halves the time, and changes about one phone in 300
+_TRUSTED_STRIDES = 4  # from the weighting of a full search. Further away, that is made again
+_IMPLAUSIBLE = 1000.0  # below the least of the plausible scores
+
+Hear = Callable[[Utterance, Frames], tuple[Recogniser, Frames]]
+Compare = Callable[[Utterance, Sequence[str]], Errors]
 
 
 def reference_phones(utterance: Utterance, lexicon: Lexicon | None) -> list[str]:
@@ -23,36 +33,80 @@ def reference_phones(utterance: Utterance, lexicon: Lexicon | None) -> list[str]
     return without_silence(first_pronunciations(transcript_of(utterance, lexicon)))
 
 
-class _Trials:
-    """Decodes the same speech again and again, keeping as many of its scores as fit in _KEPT_BYTES."""
-
-    def __init__(self, decoder: Decoder, lexicon: Lexicon | None):
-        self.decoder, self.lexicon = decoder, lexicon
-        self.kept: dict[str, Evidence] = {}
-        self.room = _KEPT_BYTES
-
-    def __call__(self, weightings: Sequence[Weighting], utterance: Utterance, frames: Frames) -> list[Errors]:
-        reference = reference_phones(utterance, self.lexicon)
-        if (evidence := self.kept.get(utterance.id)) is None:
-            evidence = self.decoder.evidence(frames)
-            if (size := evidence.table.nbytes + evidence.frames.nbytes) <= self.room:
-                self.room -= size
-                self.kept[utterance.id] = evidence
-        heard = (self.decoder.phones(evidence, weighting, _NARROWING * weighting.beam) for weighting in weightings)
-        return [count_errors(reference, without_silence(phones)) for phones in heard]
+def phone_errors(lexicon: Lexicon | None, utterance: Utterance, phones: Sequence[str]) -> Errors:
+    return count_errors(reference_phones(utterance, lexicon), without_silence(phones))
 
 
-def tune(decoder: Decoder, speech: Speech, start: Weighting = DEFAULT_WEIGHTING) -> tuple[Weighting, Errors]:
-    """Climb to the most accurate weighting, in long steps and then in short ones."""
-    trials = _Trials(decoder, speech.corpus.lexicon)
-    tried: dict[Weighting, Errors] = {}
+class _Plausible(NamedTuple):
+    """The `scores` of some `states` at some `frames` of one utterance."""
+
+    frames: Ints32
+    states: Ints32
+    scores: Floats32
+
+    def evidence(self, state_count: int) -> Evidence:
+        table = np.full((self.frames.max() + 1, state_count), self.scores.min() - _IMPLAUSIBLE, np.float32)
+        table[self.frames, self.states] = self.scores
+        return Evidence(table)
+
+
+def _plausible(hear: Hear, compare: Compare, weighting: Weighting, utterance: Utterance, frames: Frames) -> _Plausible:
+    compare(utterance, [])  # one without a transcript is skipped
+    decoder, frames = hear(utterance, frames)
+    table = decoder.scorer(frames)
+    times, states = decoder.plausible(Evidence(table), weighting)
+    return _Plausible(times, states, table[times, states])
+
+
+def tune(
+    decoder: Recogniser,
+    speech: Speech,
+    start: Weighting = DEFAULT_WEIGHTING,
+    hear: Hear | None = None,
+    compare: Compare | None = None,
+) -> tuple[Weighting, Errors]:
+    """Climb to the most accurate weighting, in long steps and then in short ones.
+
+    `hear` gives the decoder and the frames for each utterance. By default phones are compared.
+    """
+    hear = hear or (lambda _, frames: (decoder, frames))
+    compare = compare or partial(phone_errors, speech.corpus.lexicon)
+
+    def measure(weightings: Sequence[Weighting], task: tuple[Utterance, _Plausible]) -> list[Errors]:
+        evidence = task[1].evidence(decoder.model.state_count)
+        return [compare(task[0], decoder.labels(evidence, weighting)) for weighting in weightings]
+
     best = start
-    for stride in (2.0, 1.0):
+    anchors: list[Weighting] = []
+    while not any(_strides(best, anchor) <= _TRUSTED_STRIDES * decoder.stride for anchor in anchors):
+        anchors.append(best)
+        tasks = list(speech.map(partial(_plausible, hear, compare, best), "tuning"))
+        best, errors = _climb(best, decoder.stride, partial(_totals, measure, tasks))
+    return best, errors
+
+
+def _strides(first: Weighting, second: Weighting) -> float:
+    return max(abs(first.weight - second.weight), abs(first.penalty - second.penalty) / 2)
+
+
+def _totals(
+    measure: Callable[[Sequence[Weighting], tuple[Utterance, _Plausible]], list[Errors]],
+    tasks: Sequence[tuple[Utterance, _Plausible]],
+    weightings: Sequence[Weighting],
+) -> list[Errors]:
+    results = parallel_map(partial(measure, weightings), tasks, local=True)
+    return [sum(column, Errors()) for column in zip(*results, strict=True)]
+
+
+def _climb(
+    best: Weighting, unit: float, measure: Callable[[Sequence[Weighting]], list[Errors]]
+) -> tuple[Weighting, Errors]:
+    tried: dict[Weighting, Errors] = {}
+    for stride in (2 * unit, unit):
         while True:
             near = [Weighting(best.weight + stride * w, best.penalty + stride * p) for w, p in _STEPS]
-            if fresh := [w for w in (best, *near) if w not in tried and w.weight >= 0]:
-                for _, found in speech.map(partial(trials, fresh), "tuning"):
-                    tried |= {w: tried.get(w, Errors()) + errors for w, errors in zip(fresh, found, strict=True)}
+            if fresh := [weighting for weighting in (best, *near) if weighting not in tried and weighting.weight >= 0]:
+                tried |= zip(fresh, measure(fresh), strict=True)
             top = max(tried, key=lambda weighting: tried[weighting].accuracy)
             if tried[top].accuracy <= tried[best].accuracy:
                 break

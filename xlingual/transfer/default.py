@@ -4,7 +4,7 @@
 2. Find each target state's weights over the pool, and adapt the sources to the channel (`mixture_weights`).
 3. Label the speech, and weigh each frame by how well it fits (`screening`).
 4. Fit monophones by MAP; then try each further stage, and keep those that help on held-out speech (`selection`).
-5. Fit the kept stages to all the speech.
+5. Fit the kept stages to all the speech, and with several speakers perhaps once more to their adapted speech.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,8 +20,9 @@ from xlingual.model.hmm import STATES_PER_PHONE
 from xlingual.training.aligned_frames import Labelled
 from xlingual.training.baum_welch import target_phones
 from xlingual.training.sizing import sized
+from xlingual.training.speakers import speaker_of
 from xlingual.training.tying import can_be_listed
-from xlingual.transfer import findings, selection, self_training, systems
+from xlingual.transfer import findings, selection, self_training, speakers, systems
 from xlingual.transfer.first_model import GAUSSIANS, NO_GUIDANCE, Guidance, aligning_model, find_start, map_passes
 from xlingual.transfer.result import Transferred
 from xlingual.transfer.screening import screen
@@ -30,6 +31,7 @@ from xlingual.transfer.systems import System
 
 LABELLED_SECONDS = 5400  # held in memory to shape the model; any more is seen in the last passes
 _LAST_SCALE = 0.12  # soft alignments keep a model from believing its own boundaries
+_SELF_TRAINING = "self-training"
 _MAX_STATES = 3000
 
 
@@ -57,9 +59,16 @@ def transfer(
 
     first = partial(systems.monophone_system, aligner, borrowed, size=GAUSSIANS)
     options = _options(phones, sum(map(len, parts)), untranscribed, context)
-    stages, choices, accuracy = selection.choose(first, options, parts, phones)
+    stages, choices, accuracy, trial = selection.choose(first, options, parts, phones)
+    aligned = (utterance for utterance in trusted if utterance.id in screening.alignments)
+    spoken = [speakers.Spoken(speaker_of(utterance), part) for utterance, part in zip(aligned, parts, strict=True)]
+    self_trained = any(choice.kept and choice.stage == _SELF_TRAINING for choice in choices)
+    if trial and not self_trained and speakers.has_speakers(spoken, speech.front_end.clock.shift):
+        choices.append(speakers.try_out(trial, spoken))
+    if not any(choice.kept and choice.stage == speakers.STAGE for choice in choices):
+        spoken.clear()
     labelled = Labelled.join(parts)
-    del parts
+    del parts, trial
     system = first(labelled)
     for stage in stages:
         system = stage(system)
@@ -70,6 +79,12 @@ def transfer(
         monophones = replace(monophones, transitions=model.transitions) if system.tying else model
     frames = sum(len(screening.weights[utterance.id]) for utterance in trusted)
     model, monophones = _sized(system, model, monophones, frames)
+    if spoken:
+        adaptive, transforms = speakers.speaker_adaptive(system, spoken)
+        adapted = _polished(adaptive, speech.subset(trusted), screening.weights, 1, transforms)
+        adapted = _sized(adaptive, adapted, monophones if system.tying else adapted, frames)[0]
+        model = model.with_sat(adapted.mixtures, transforms)
+        monophones = monophones if system.tying else model
 
     overlaps = systems.overlaps_of(borrowed, labelled)
     return Transferred(
@@ -86,9 +101,16 @@ def transfer(
     )
 
 
-def _polished(system: System, speech: Speech, weights: Mapping[str, Floats], passes: int) -> AcousticModel:
+def _polished(
+    system: System,
+    speech: Speech,
+    weights: Mapping[str, Floats],
+    passes: int,
+    transforms: speakers.Transforms | None = None,
+) -> AcousticModel:
     """Passes over all the speech, in which the model makes its own alignments."""
     speech = speech.then(system.transform) if system.transform else speech
+    speech = speech.for_speakers(transforms) if transforms else speech
     priors = systems.CONTEXT_PRIORS if system.tying else systems.MONOPHONE_PRIORS
     return map_passes(system.model, system.prior, speech, weights, priors, [_LAST_SCALE] * passes)
 
@@ -108,7 +130,7 @@ def _sized(
 def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, context: bool) -> Iterator[Option]:
     if untranscribed:
         sample = untranscribed.subset(untranscribed.corpus.sample(self_training.SECONDS))
-        yield Option("self-training", partial(self_training.self_trained, phones=phones, untranscribed=sample), 0.0)
+        yield Option(_SELF_TRAINING, partial(self_training.self_trained, phones=phones, untranscribed=sample), 0.0)
     yield Option("semi-tied transform", systems.decorrelated, 0.0)
     if context and can_be_listed(phones):
         least = len(phones) * STATES_PER_PHONE + round(min((frames / 1000) ** 1.5, 150 + 2 * frames**0.5))

@@ -114,13 +114,13 @@ class Option(NamedTuple):
 
 def choose(
     first: Callable[[Labelled], System], options: Iterable[Option], parts: Sequence[Labelled], phones: Sequence[str]
-) -> tuple[list[Stage], list[Choice], float | None]:
+) -> tuple[list[Stage], list[Choice], float | None, Trial | None]:
     """Try the options in turn, on top of those already kept. `parts` has one for each utterance.
 
-    Also gives the accuracy with which the monophones recognise the held-out speech.
+    Also gives the accuracy with which the monophones recognise the held-out speech, and the systems of the folds.
     """
     if not (folds := split(parts)):
-        return [], [], None
+        return [], [], None, None
     trial = Trial(
         [first(Labelled.join([parts[i] for i in fitted])) for fitted, _ in folds],
         [Labelled.join([parts[i] for i in held]) for _, held in folds],
@@ -144,7 +144,7 @@ def choose(
     errors = Errors()
     for system, (fitted, held) in zip(trial.systems, folds, strict=True):
         errors += recognition_errors(system, phones, [parts[i] for i in fitted], [parts[i] for i in held])
-    return stages, choices, errors.accuracy
+    return stages, choices, errors.accuracy, trial
 
 
 def recognition_errors(
@@ -155,6 +155,6 @@ def recognition_errors(
     decoder = Decoder.with_bigram(model, Bigram.estimate(speech_phones(model), (part.said(phones) for part in fitted)))
     errors = Errors()
     for part in held:
-        heard = decoder.phones(decoder.evidence(system.features(part.frames)), default_weighting(model))
+        heard = decoder.labels(decoder.evidence(system.features(part.frames)), default_weighting(model))
         errors += count_errors(list(filter(is_speech, part.said(phones))), list(filter(is_speech, heard)))
     return errors

@@ -35,6 +35,7 @@ class System:
     labelled: Labelled
     transform: Transform | None = None
     tying: Tying | None = None
+    before_context: "System | None" = None
 
     def features(self, frames: Frames) -> Frames:
         return self.transform(frames) if self.transform else frames
@@ -95,10 +96,13 @@ def decorrelated(system: System) -> System:
 
 def in_context(system: System, phones: Sequence[str], size: int) -> System:
     """Up to `size` tied states, each adapted from its monophone state."""
+    return with_tying(system, tie_contexts(system.labelled, phones, size))
+
+
+def with_tying(system: System, tying: Tying) -> System:
     model, labelled = system.monophones, system.labelled
-    tying = tie_contexts(labelled, phones, size)
     leaves = np.arange(len(tying.parents))
     copies = model.mixtures.blend(leaves, tying.parents, np.ones(len(leaves))).untie()
     prior = tying.applied(model, copies)
     fitted = prior.with_mixtures(labelled.fit(copies, tying.of(labelled), CONTEXT_PRIORS, 2))
-    return replace(system, model=fitted, prior=prior, tying=tying)
+    return replace(system, model=fitted, prior=prior, tying=tying, before_context=system.before_context or system)
