@@ -70,8 +70,10 @@ def _known(document: Document) -> list[_Known]:
         elif kind is None and layer.name in divided:
             kind = "utterance"
         line = [layer.name, *(name for name in document.ancestors(layer.name) if name in named)]
-        speakers = [*(document.by_name[name].speaker for name in line), *(named[name][1] for name in line[::-1])]
-        speaker = next(filter(None, speakers), "") if layer.parent else layer.speaker or named[layer.name][1]
+        # Below a tier of references, the transcript may be the first to name its speaker.
+        namers = [line[-1], *line[:1] * (kind == "utterance" and named[line[-1]][0] == "other")]
+        speakers = [*(document.by_name[name].speaker for name in line), *(named[name][1] for name in namers)]
+        speaker = next(filter(None, speakers), "")
         every.append(_Known(kind, speaker, layer))
     return every
 

@@ -61,6 +61,12 @@ def test_each_format_tells_the_same_talk(folder, name):
     assert turns(folder) == [("" if name == "talk.srt" else speaker, *rest) for speaker, *rest in TALK]
 
 
+def test_tiers_below_a_transcript_are_not_further_speakers(folder):
+    text = re.sub(r' PARTICIPANT="\w+"', "", (DATA / "talk.eaf").read_text()).replace('"Word"', '"words-timed"')
+    (folder / "talk.eaf").write_text(text)
+    assert [speaker for speaker, *_ in turns(folder)] == ["Z", "", "Z"]
+
+
 def test_dependent_annotations_share_out_their_parents_time():
     layers = read_eaf(DATA / "talk.eaf", Path("talk.mp4")).by_name  # whose time origin is 0
     assert layers["mb@Z"].rows == [(0.25, 0.75, "ta"), (0.75, 1.25, "ka")]
