@@ -158,7 +158,10 @@ def _listed(
     listed: dict[Path, list[Turn]] = {}
     first_table: dict[Path, Path] = {}
     for table in tables:
-        for line in sheets.read_sheet(table) or ():
+        lines = sheets.read_sheet(table)
+        if lines is None and sheets.names_files(table):
+            logger.warning("%s is not read as transcripts: %s", table, sheets.EXPECTED)
+        for line in lines or ():
             if (path := finder.find([line.file], table.parent)) is None:
                 missing[line.file] = f"{table}:{line.number}: found no recording of this name, or several"
                 continue

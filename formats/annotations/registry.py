@@ -85,7 +85,7 @@ def _wants_tier(part: Part) -> bool:
     """Whether its text is in no file beside the recording: it is from a spreadsheet, or was recognised just now."""
     if part.utterance is None or audio_of(part.utterance) is None:
         return False
-    if part.utterance.words is not None:
+    if part.utterance.words:
         return isinstance(part.utterance, Annotated)
     tiers = (part.alignment.phones, part.alignment.words)
     return any(tier and (tier.scores is not None or tier.confidences is not None) for tier in tiers)

@@ -12,7 +12,7 @@ from xlingual.formats.annotations.placement import Part, Placed
 from xlingual.formats.files.reading import PathLike, to_number
 from xlingual.formats.files.tables import read_table, write_rows
 from xlingual.formats.files.workbook import write_workbook
-from xlingual.lang.phones import SILENCE, is_silence
+from xlingual.lang.phones import SILENCE, canonical, is_silence
 
 _TIMES = ("start", "end", "duration", "confidence")
 COLUMNS = {
@@ -80,7 +80,9 @@ def read_segment_table(path: Path) -> dict[str, Alignment]:
         start, end = (to_number(cells[column], column, path, number) for column in ("start", "end"))
         if not 0 <= start <= end:
             raise FormatError(path, "expected a start and a later end", number)
-        files.setdefault(cells["file"], {}).setdefault(cells.get("speaker", ""), []).append((start, end, cells[level]))
+        if cells[level]:
+            speakers = files.setdefault(canonical(cells["file"]), {})
+            speakers.setdefault(canonical(cells.get("speaker", "")), []).append((start, end, cells[level]))
     alignments = {}
     for name, speakers in files.items():
         for speaker, rows in speakers.items():

@@ -2,13 +2,15 @@
 
 import codecs
 import csv
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
-from xlingual.errors import FormatError
+from xlingual.errors import FormatError, some
 from xlingual.formats.files import workbook
 from xlingual.formats.files.reading import PathLike, first_bytes, read_text
 from xlingual.formats.files.writing import new_file
@@ -16,11 +18,14 @@ from xlingual.formats.files.writing import new_file
 VERSION = 1
 _HEADER_LINES = 20  # in which a header is looked for
 _CELL_LINES = 50  # that one quoted cell may span
+Content = TypeVar("Content")
 Row = tuple[int, dict[str, str]]  # a line number, and cells by column
 
 # A spreadsheet would run such a cell as a formula. An apostrophe in front keeps it text.
 _FORMULA = re.compile(r"'*(?:=|[-+@].)")
 _TITLE = re.compile(r"# xlingual ([\w ]+), version (\d{1,9})")
+
+logger = logging.getLogger("xlingual")
 
 
 def write_table(path: PathLike, kind: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -48,10 +53,23 @@ def table_kind(path: PathLike) -> str | None:
 
 
 def table_lines(path: PathLike) -> list[str]:
-    """The lines of a text file, or the rows of a workbook as if they had been saved with tabs."""
+    """The lines of a text file, or of the first sheet of a workbook."""
+    return _first_of(_sheets(path), path) or []
+
+
+def _sheets(path: PathLike) -> dict[str, list[str]]:
+    """The rows of a workbook are lines, as if they had been saved with tabs."""
     if Path(path).suffix.lower() != workbook.SUFFIX:
-        return read_text(path).split("\n")
-    return ["\t".join(map(_quoted, row)) for row in workbook.read_workbook(path)]
+        return {"": read_text(path).split("\n")}
+    sheets = workbook.read_workbook(path)
+    return {title: ["\t".join(map(_quoted, row)) for row in rows] for title, rows in sheets.items()}
+
+
+def _first_of(sheets: Mapping[str, Content], path: PathLike) -> Content | None:
+    titles = list(map(repr, sheets))
+    if len(titles) > 1:
+        logger.warning("%s: the sheet %s is read, and not %s", path, titles[0], some(titles[1:]))
+    return next(iter(sheets.values()), None)
 
 
 def _quoted(cell: str) -> str:
@@ -76,14 +94,17 @@ def read_table(
         best = {next((a for a in own if a in names), None): column for column, own in (aliases or {}).items()}
         return [best.get(name, name) for name in names]
 
-    lines = table_lines(path)
-    for index, line in enumerate(lines[:_HEADER_LINES]):
-        if (title := _TITLE.search(line)) and int(title[2]) > VERSION:
-            raise FormatError(path, f"version {title[2]} of this table needs a newer xlingual", index + 1)
-        if delimiter := delimiter_of([line], lambda cells: set(required) <= set(header(cells))):
-            body = _unwrapped(lines, index, delimiter) if wrapped else enumerate(lines[index:], index + 1)
-            return _rows(path, list(body), header(split_cells(line, delimiter)), delimiter)
-    return None
+    def rows_of(lines: list[str]) -> list[Row] | None:
+        for index, line in enumerate(lines[:_HEADER_LINES]):
+            if (title := _TITLE.search(line)) and int(title[2]) > VERSION:
+                raise FormatError(path, f"version {title[2]} of this table needs a newer xlingual", index + 1)
+            if delimiter := delimiter_of([line], lambda cells: set(required) <= set(header(cells))):
+                body = _unwrapped(lines, index, delimiter) if wrapped else enumerate(lines[index:], index + 1)
+                return _rows(path, list(body), header(split_cells(line, delimiter)), delimiter)
+        return None
+
+    tables = {title: rows for title, lines in _sheets(path).items() if (rows := rows_of(lines)) is not None}
+    return _first_of(tables, path)
 
 
 def delimiter_of(lines: Sequence[str], fits: Callable[[list[str]], object]) -> str | None:

@@ -1,14 +1,13 @@
 """Excel's workbooks, as rows of text."""
 
 import io
-import logging
 import warnings
 import zipfile
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
-from xlingual.errors import FormatError, XlingualError, some
+from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.files.reading import PathLike, read_bytes
 from xlingual.formats.files.writing import new_file, xml_text
 
@@ -17,17 +16,15 @@ MAX_BYTES = 128 << 20  # after unpacking
 MAX_ROWS = 1 << 20  # as in Excel
 MAX_COLUMNS = 200  # any further ones are not read
 
-logger = logging.getLogger("xlingual")
 
-
-def read_workbook(path: PathLike) -> list[list[str]]:
-    """The first sheet that has anything. A formula gives the value that was saved with it, or else its own text."""
+def read_workbook(path: PathLike) -> dict[str, list[list[str]]]:
+    """The visible sheets that have anything, by title. A formula gives its saved value, or else its own text."""
     file = io.BytesIO(read_bytes(path, MAX_BYTES))
     try:
         with zipfile.ZipFile(file) as archive, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of styles and extensions, which are nothing to us
             _check(archive, path)
-            return _rows(file, path)
+            return _sheets(file)
     except (XlingualError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged file causes
@@ -42,15 +39,17 @@ def _check(archive: zipfile.ZipFile, path: PathLike) -> None:
             raise FormatError(path, f"its part {member.filename} has a DOCTYPE; XML entities are refused")
 
 
-def _rows(file: io.BytesIO, path: PathLike) -> list[list[str]]:
+def _sheets(file: io.BytesIO) -> dict[str, list[list[str]]]:
     from openpyxl import load_workbook
 
     values, formulas = (load_workbook(file, read_only=True, data_only=only, keep_links=False) for only in (True, False))
-    filled = [sheet.title for sheet in values.worksheets if sheet.sheet_state == "visible" and any(_cells(sheet))]
-    if len(filled) > 1:
-        logger.warning("%s: the sheet %r is read, and not %s", path, filled[0], some(map(repr, filled[1:])))
-    pairs = zip(_cells(values[filled[0]]), _cells(formulas[filled[0]]), strict=True) if filled else ()
-    return [list(map(_text, saved, typed)) for saved, typed in pairs]
+    sheets = {}
+    for sheet in values.worksheets:
+        pairs = zip(_cells(sheet), _cells(formulas[sheet.title]), strict=True)
+        rows = [list(map(_text, saved, typed)) for saved, typed in pairs]
+        if sheet.sheet_state == "visible" and any(map(any, rows)):
+            sheets[sheet.title] = rows
+    return sheets
 
 
 def _cells(sheet: Any) -> Iterable[Sequence[object]]:

@@ -135,6 +135,18 @@ def save_workbook(path, rows):
     book.save(path)
 
 
+def test_transcripts_are_found_on_any_sheet_and_a_wrong_header_is_named(folder, caplog):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Notes on the trip"])
+    later = book.create_sheet()
+    for row in (["file", "speaker", "start", "end", "text"], ["talk", "Zoe", 0, 1, "a"], ["talk", "zoe", 1, 2, "b"]):
+        later.append(row)
+    book.save(folder / "a.xlsx")
+    (folder / "b.csv").write_text("file,said\ntalk,c\n")
+    assert turns(folder) == [("Zoe", 0, 1, "a"), ("Zoe", 1, 2, "b")]
+    assert "b.csv is not read as transcripts" in caplog.text
+
+
 def test_workbooks_keep_clitics_and_times(folder):
     rows = [
         ["file", "start", "end", "text"],
