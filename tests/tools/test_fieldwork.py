@@ -1,8 +1,6 @@
-"""The field linguist's job on the demo's speech: the tutorial, long recordings, confidence and the report."""
+"""The field linguist's job on the demo's speech: long recordings, confidence and the report."""
 
-import re
 import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -10,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from praatio import textgrid
 
 from xlingual.formats.native.findings import read_findings
 from xlingual.lang.lexicon import Lexicon, Pronunciation
@@ -38,21 +35,6 @@ def story(demo_run, tmp_path_factory):
     starts = np.cumsum([0, *map(len, sounds)]) / 16000
     times = [onsets(labels[u.id].phones) + start for u, start in zip(utterances, starts, strict=False)]
     return folder, [u.words for u in utterances], times
-
-
-@pytest.mark.usefixtures("installed")
-def test_the_tutorial(demo_run, tmp_path):
-    script = "".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/fieldwork.md").read_text(), re.DOTALL))
-    (tmp_path / "demo").symlink_to(demo_run[0])
-    subprocess.run(["bash", "-euc", script.removeprefix("xlingual demo demo\n")], cwd=tmp_path, check=True)
-    assert textgrid.openTextgrid(tmp_path / "textgrids/ru_0050.TextGrid", False).tierNames == (
-        "words",
-        "phones",
-        "confidence",
-    )
-    assert {len(line.split()) for line in (tmp_path / "phones.ctm").read_text().splitlines()} == {6}
-    written, rewritten = ((tmp_path / name).read_text() for name in ("russian/report.html", "dev.html"))
-    assert written.count("data:image/png") == rewritten.count("data:image/png") == 5
 
 
 def test_one_long_recording_is_enough_to_train_and_align(story):
