@@ -126,8 +126,9 @@ class _Editor:
         added = []
         for row in layer.filled:
             start, end = span = self._span(row)
-            if (span, row.label) not in present and end > 0:
-                parent = parents[span] if layer.form == "symbolic" else None
+            parent = parents.get(span) if layer.form == "symbolic" else None
+            is_orphan = layer.form == "symbolic" and parent is None
+            if (span, row.label) not in present and end > 0 and not is_orphan:
                 added.append(Entry(start, end, self._annotation(tier, start, max(end, start + 1), row.label, parent)))
         if added or len(kept) < len(self.entries[layer.name]):
             self.entries[layer.name] = sorted(kept + added, key=lambda entry: entry.start)

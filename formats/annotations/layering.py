@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import accumulate, count
 from typing import NamedTuple
 
-from xlingual.alignment import Alignment, Tier
 from xlingual.corpus.anchors import Row
 from xlingual.formats.annotations.corrections import anchors_of, digest, machine_rows
 from xlingual.formats.annotations.document import Document, Layer, Marks, Voice, in_lanes
@@ -16,15 +15,13 @@ from xlingual.formats.annotations.tiers import tier_name
 from xlingual.formats.annotations.voices import marked_voices
 from xlingual.lang.phones import is_silence
 
-_ROLES = ("words", "phones", "confidence")
-
 
 class Style(NamedTuple):
-    """The `digits` of a second that a format keeps, and whether it labels `pauses` and has `states`."""
+    """The `digits` of a second that a format keeps, whether it labels `pauses`, and the `level` that was asked for."""
 
     digits: int
     pauses: bool
-    states: bool = False
+    level: str
 
 
 def with_alignments(document: Document, parts: Sequence[Part], style: Style) -> Document:
@@ -106,11 +103,14 @@ class _Draft:
         machine = machine_rows(self.document, voice)
         by_hand = {anchor.head for anchor in anchors_of(self.document, voice) if anchor.head not in machine}
         parts = sorted(parts, key=lambda part: part.start)
-        fresh = {role: rows for role in _ROLES if (rows := self._rows(parts, role)) is not None}
+        fresh = {role: rows for role in ("words", "phones") if (rows := self._rows(parts, role)) is not None}
+        sure = self._rows(parts, self._judged(voice, parts), confidences=True)
+        if sure is not None or voice.confidence:
+            fresh["confidence"] = sure or []
         merged = self._merged(voice, parts, fresh, machine)
         if merged is None:
             voice = Voice(voice.speaker, voice.text)
-            merged = fresh
+            merged = {role: rows for role, rows in fresh.items() if rows}
         last = voice.text
         for role, rows in merged.items():
             if name := getattr(voice, role):
@@ -120,13 +120,22 @@ class _Draft:
                 self.put(self._new_layer(name, role, rows, voice), last)
                 voice = voice._replace(**{role: name})
             last = name
-        if self.style.states and (rows := self._rows(parts, "states")):
+        if self.style.level == "state" and (rows := self._rows(parts, "states")):
             self.put(Layer(self.free_name(tier_name(prefix, "states")), rows), last)
         self.voices[voice.text] = voice
         self.digests |= {digest(anchor) for anchor in anchors_of(self.document, voice) if anchor.head not in by_hand}
 
-    def _rows(self, parts: Sequence[Part], role: str) -> list[Row] | None:
-        found = [(part, tier) for part in parts if (tier := _tier(part.alignment, role)) is not None]
+    def _judged(self, voice: Voice, parts: Sequence[Part]) -> str:
+        """The level whose confidences are shown. In ELAN their tier is tied to the one that it was made for."""
+        if voice.confidence and (parent := self.document.by_name[voice.confidence].parent):
+            return "words" if parent == voice.words else "phones"
+        of_phones = any(part.alignment.phones and part.alignment.phones.confidences is not None for part in parts)
+        return "phones" if of_phones and self.style.level != "word" else "words"
+
+    def _rows(self, parts: Sequence[Part], role: str, *, confidences: bool = False) -> list[Row] | None:
+        tiers = (getattr(part.alignment, role) for part in parts)
+        pairs = zip(parts, map(confidence_tier, tiers) if confidences else tiers, strict=True)
+        found = [(part, tier) for part, tier in pairs if tier is not None]
         inside = (Row(max(r.start, p.start), min(r.end, p.end), r.label) for p, tier in found for r in tier_rows(tier))
         rows = without_overlaps(map(self.rounded, inside))
         pauses = self.style.pauses or role != "phones"
@@ -170,9 +179,9 @@ class _Draft:
         """Its parent is the nearest tier that has times of its own, and room for all its rows."""
         layer = Layer(name, rows, speaker=voice.speaker)
         if role == "confidence":
-            parent = voice.phones or voice.words
-            if {row[:2] for row in rows} <= {row[:2] for row in self.document.rows(parent)}:
-                return layer._replace(form="symbolic", parent=parent)
+            for parent in filter(None, [voice.phones, voice.words]):
+                if {row[:2] for row in rows} <= {row[:2] for row in self.document.rows(parent)}:
+                    return layer._replace(form="symbolic", parent=parent)
         for parent in filter(None, [voice.words, voice.text, *self.document.ancestors(voice.text)]):
             above = self.document.by_name.get(parent)
             if above and above.form != "symbolic" and all(map(_Spans(r[:2] for r in above.filled).contain, rows)):
@@ -185,10 +194,3 @@ class _Draft:
         present = {digest(anchor) for voice in voices for anchor in anchors_of(self.document, voice)}
         needed = any(voice.text not in (voice.words, voice.phones) for voice in voices)
         return replace(self.document, marks=Marks(voices, frozenset(self.digests & present)) if needed else Marks())
-
-
-def _tier(alignment: Alignment, role: str) -> Tier | None:
-    if role == "confidence":
-        return confidence_tier(alignment.phones or alignment.words)
-    tier: Tier | None = getattr(alignment, role)
-    return tier

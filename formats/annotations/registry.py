@@ -76,7 +76,7 @@ def _write_textgrid(path: PathLike, recording: Placed, request: Request) -> None
         parts = [(speaker, replace(a, phones=without_positions(a.phones))) for speaker, a in parts]
         textgrid.write_textgrid(path, parts, recording.duration, states=True)
     elif recording.source or any(map(_wants_tier, recording.parts)):
-        textgrid.write_document(path, _layered(recording, Style(6, pauses=True, states=request.level == "state")))
+        textgrid.write_document(path, _layered(recording, Style(6, pauses=True, level=request.level)))
     else:
         textgrid.write_textgrid(path, parts, recording.duration, states=request.level == "state")
 
@@ -92,7 +92,7 @@ def _wants_tier(part: Part) -> bool:
 
 
 def _write_eaf(path: PathLike, recording: Placed, request: Request) -> None:
-    write_eaf(path, _layered(recording, Style(3, pauses=False, states=request.level == "state")))
+    write_eaf(path, _layered(recording, Style(3, pauses=False, level=request.level)))
 
 
 def _write_subtitles(path: PathLike, recording: Placed, request: Request, vtt: bool) -> None:
