@@ -33,7 +33,6 @@ _DOUBTFUL = 3  # of those
 _SAMPLED = 90.0  # seconds in which they are looked for
 _SECONDS = 3.5  # that are shown
 _RATE = 16000
-_UNKNOWN = 1e-6  # the confidence of spoken noise is below this
 
 
 @job
@@ -91,11 +90,11 @@ def _examples(result: Transferred, corpus: Corpus) -> list[Example]:
 
 
 def _weakest(alignment: Alignment) -> tuple[float, Row] | None:
-    """The word, or else the phone, that has the lowest confidence. Unknown words have none to speak of."""
-    tier = alignment.words or alignment.tier("phone")
+    """The phone that has the lowest confidence."""
+    tier = alignment.tier("phone")
     assert tier.confidences is not None
     rows = zip(tier.confidences.tolist(), tier_rows(tier), strict=True)
-    return min(((sure, row) for sure, row in rows if sure > _UNKNOWN and is_speech(row.label)), default=None)
+    return min(((sure, row) for sure, row in rows if is_speech(row.label)), default=None)
 
 
 def _example(utterance: Utterance, alignment: Alignment, confidence: float, row: Row, doubted: bool) -> Example:
@@ -105,7 +104,8 @@ def _example(utterance: Utterance, alignment: Alignment, confidence: float, row:
     start = max(min(row.middle - _SECONDS / 2, length - _SECONDS), 0)
     excerpt = replace(audio, start=audio.start + start, end=audio.start + min(start + _SECONDS, length))
     samples, rate = excerpt.samples(_RATE)
-    note = f"“{row.label}” at {utterance.start + row.start:.2f} s, confidence {confidence:.2f}"
+    word = next((f" in “{w.label}”" for w in tier_rows(alignment.words) if w.start <= row.middle < w.end), "")
+    note = f"{row.label}{word} at {utterance.start + row.start:.2f} s, confidence {confidence:.2f}"
     note += "; left out of training" * doubted
     return Example(utterance.recording or utterance.id, note, alignment, samples, rate, start, utterance.start)
 
