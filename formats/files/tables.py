@@ -94,11 +94,14 @@ def read_table(
         best = {next((a for a in own if a in names), None): column for column, own in (aliases or {}).items()}
         return [best.get(name, name) for name in names]
 
+    def fits(cells: list[str]) -> bool:
+        return set(required) <= set(header(cells))
+
     def rows_of(lines: list[str]) -> list[Row] | None:
         for index, line in enumerate(lines[:_HEADER_LINES]):
             if (title := _TITLE.search(line)) and int(title[2]) > VERSION:
                 raise FormatError(path, f"version {title[2]} of this table needs a newer xlingual", index + 1)
-            if delimiter := delimiter_of([line], lambda cells: set(required) <= set(header(cells))):
+            if delimiter := "\t" if fits([line.strip()]) else delimiter_of([line], fits):  # it may have one column
                 body = _unwrapped(lines, index, delimiter) if wrapped else enumerate(lines[index:], index + 1)
                 return _rows(path, list(body), header(split_cells(line, delimiter)), delimiter)
         return None

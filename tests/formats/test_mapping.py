@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from xlingual.confusion import Confusion, Unit
 from xlingual.errors import FormatError
+from xlingual.formats.files.tables import read_table, write_table
 from xlingual.formats.native.mapping import read_confusion, read_mapping, write_confusion, write_mapping
 from xlingual.mapping import Link, UnitMap
 
@@ -70,3 +71,8 @@ def test_a_slip_in_editing_gives_its_line(tmp_path, text, message):
 def test_a_missing_count_is_not_zero(tmp_path):
     with pytest.raises(FormatError, match=":2: expected a number for each"):
         read(tmp_path, "target,state,source,source_phone,source_state,frames\na,1,eng,a,1,\n", read_confusion)
+
+
+def test_a_table_of_one_column(tmp_path):
+    write_table(tmp_path / "a.tsv", "figures", ["accuracy"], [[61.5]])
+    assert read_table(tmp_path / "a.tsv", ["accuracy"]) == [(3, {"accuracy": "61.5"})]
