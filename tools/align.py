@@ -8,27 +8,31 @@ from typing import Any
 import click
 
 from xlingual.aligner.confidence import FEW
+from xlingual.aligner.conventions import Conventions, kinds_of
 from xlingual.aligner.forced import ALIGNMENT_BEAM, Aligner
 from xlingual.aligner.quality import Appraiser, Verdict, Verdicts
+from xlingual.aligner.snapping import Snapper
 from xlingual.alignment import Alignment
 from xlingual.corpus import Corpus
 from xlingual.corpus.speech import Speech
-from xlingual.errors import some
+from xlingual.errors import XlingualError, some
 from xlingual.formats.annotations.alignments import AlignmentOutput
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.files.tables import write_table
 from xlingual.formats.files.writing import new_folder
 from xlingual.lang.phones import SPOKEN_NOISE
-from xlingual.model.coverage import with_spoken_noise
-from xlingual.tools.common import encoders, options
+from xlingual.model.coverage import with_spoken_noise, with_tones_of
+from xlingual.tools.common import encoders, options, placing
+from xlingual.tools.common.as_written import as_written
 from xlingual.tools.common.builtin import PLACING_LAYER, builtin_model
-from xlingual.tools.common.encoders import PhonesLike
+from xlingual.tools.common.encoders import PhonesLike, as_spellings
 from xlingual.tools.common.outcome import Outcome
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
 
 TABLE_NAME = "confidence.tsv"
+_FOR_TOOLKITS = ("mlf", "lab", "kaldi")  # which train on the labels, and may have no model of stray speech
 
 
 class Aligned(Outcome[Alignment]):
@@ -49,6 +53,7 @@ def align(
     *,
     out: PathLike | AlignmentOutput | None = None,
     phones: PhonesLike = None,
+    corrected: PathLike | Conventions | None = None,
     pauses: bool = True,
     beam: float = ALIGNMENT_BEAM,
     confidence: bool | None = None,
@@ -60,26 +65,41 @@ def align(
     Without a `model`, the built-in source makes one from the names of the phones, or from their IPA in `phones`.
     `confidence` gives one to each phone and word, by default in TextGrids. `refine` puts boundaries between frames, by
     default in the outputs that can hold such times: TextGrids and CTM. With `cut`, a long recording is aligned in
-    pieces, which are joined again.
+    pieces, which are joined again, and faults in the transcripts are passed over. `corrected` is a folder of recordings
+    with TextGrids, whose boundaries teach where to put the rest.
     """
-    corpus = as_corpus(data, lexicon)
-    model = None if model is None else as_model(model)
+    corpus, spellings = as_corpus(data, lexicon), as_spellings(phones)
+    conventions = placing.kept_conventions(model)
+    own = None if model is None else as_model(model)
     output = AlignmentOutput.of(out)
-    model = model or builtin_model(corpus, phones, layer=PLACING_LAYER)
     kind = output.kind if output else None
-    confidence = kind == "textgrid" if confidence is None else confidence
-    refine = kind in ("textgrid", "ctm") if refine is None else refine
+    for_people = output is not None and output.is_for_people
+    confidence = for_people if confidence is None else confidence
+    refine = (for_people or kind == "ctm" or corrected is not None if refine is None else refine) and kind != "kaldi"
+    if corrected is not None:
+        if not refine:
+            raise XlingualError("--corrected moves boundaries between frames, which --no-refine and Kaldi's ids forbid")
+        conventions = placing.learn_conventions(corrected, own, spellings)
+    model = own or builtin_model(corpus, spellings, layer=PLACING_LAYER)
+    corpus = with_tones_of(model, corpus)
     model, segmented = for_aligning(model, corpus, cut=cut and pauses)
     if segmented.wordless and model.spelling(SPOKEN_NOISE) is None:
         model = with_spoken_noise(model)
 
-    aligner = Aligner(model, corpus.lexicon, pauses=pauses, beam=beam)
-    alone = len(segmented.spoken) < FEW
-    appraiser = Appraiser(aligner, confidences=confidence, refine=refine and kind != "kaldi", alone=alone)
-    verdicts, outcome = Verdicts(model, confidence), Aligned("aligned", corpus)
+    appraiser = Appraiser(
+        Aligner(model, corpus.lexicon, pauses=pauses, beam=beam),
+        confidences=confidence,
+        refine=refine,
+        alone=len(segmented.spoken) < FEW,
+        mend=cut and pauses and kind not in _FOR_TOOLKITS,
+        placer=placing.placer_for(model, segmented.spoken, spellings) if refine else None,
+        snapper=Snapper(kinds_of(model.phones, spellings), conventions) if refine else None,
+    )
+    verdicts, outcome = Verdicts(model, appraiser.misfit is not None), Aligned("aligned", corpus)
     pieces = verdicts.noting(Speech(segmented.pieces, model.front_end).map(appraiser, "aligning"))
-    write = partial(_write, output, corpus, verdicts) if output else None
-    outcome.gather(segmented.joined(pieces, merge_pauses=kind != "kaldi"), write)
+    write = partial(_write, output, corpus, verdicts if confidence else None) if output else None
+    aligned = segmented.joined(pieces, merge_pauses=kind != "kaldi")
+    outcome.gather(as_written(aligned, corpus, model, output), write)
     outcome.verdicts = verdicts.worst_first()
     if outcome.doubtful:
         logger.warning("these do not seem to fit their transcripts: %s", some(outcome.doubtful, 30))
@@ -88,9 +108,9 @@ def align(
 
 
 def _write(
-    output: AlignmentOutput, corpus: Corpus, verdicts: Verdicts, alignments: Iterable[tuple[str, Alignment]]
+    output: AlignmentOutput, corpus: Corpus, verdicts: Verdicts | None, alignments: Iterable[tuple[str, Alignment]]
 ) -> None:
-    if not (verdicts.confidences and output.is_folder):
+    if not (verdicts and output.is_folder):
         output.write(alignments, corpus)
         return
     with new_folder(output.path) as folder:
@@ -107,6 +127,7 @@ def _write(
 @options.data
 @options.alignments_out
 @encoders.phones
+@placing.corrected
 @click.option("--pauses/--no-pauses", default=True, help="Allow silence that the transcripts do not mark.")
 @click.option("--beam", type=click.FloatRange(1), default=ALIGNMENT_BEAM, show_default=True, help="Widened on failure.")
 @click.option("--confidence/--no-confidence", default=None, help="Give each phone one.  [default: in TextGrids]")

@@ -30,13 +30,13 @@ def with_builtin_layers(encoder: Encoder) -> Encoder:
     return replace(encoder, layers=LAYERS) if encoder.digest == default_encoder().digest else encoder
 
 
-def encoder_sources(encoder: Encoder) -> dict[str, AcousticModel]:
-    """Those on the highest of the encoder's layers that they know. There are none for other weights."""
+def encoder_sources(encoder: Encoder, layer: int = TELLING_LAYER) -> dict[str, AcousticModel]:
+    """There are none for other weights, or for an encoder that does not give this layer."""
     from xlingual.formats.native.source import read_sources
 
     sources = read_sources(sorted(DATA.glob("*.npz")))
-    known = [layer for layer in encoder.layers if layer in sources.projections]
-    return sources.models(encoder, max(known)) if known and encoder.digest == sources.encoder.digest else {}
+    is_known = layer in encoder.layers and encoder.digest == sources.encoder.digest
+    return sources.models(encoder, layer) if is_known else {}
 
 
 def cepstral_sources() -> dict[str, AcousticModel]:
@@ -44,7 +44,12 @@ def cepstral_sources() -> dict[str, AcousticModel]:
 
 
 def builtin_model(
-    corpus: Corpus, phones: PhonesLike = None, *, inventory: Iterable[str] = (), layer: int = TELLING_LAYER
+    corpus: Corpus,
+    phones: PhonesLike = None,
+    *,
+    inventory: Iterable[str] = (),
+    layer: int = TELLING_LAYER,
+    encoder: Encoder | None = None,
 ) -> AcousticModel:
     """A model for the speech of `corpus` with no training on its language.
 
@@ -60,7 +65,7 @@ def builtin_model(
     distinct = {canonical(name): name for name in reversed(names or list(spellings)) if is_speech(name)}
     if not distinct:
         raise XlingualError("without --model, say what phones the language has: give --phones, --lexicon or --lm-text")
-    sources = encoder_sources(default_encoder((layer,)))
+    sources = encoder_sources(encoder or default_encoder((layer,)), layer)
     wanted = sorted(distinct.values())
     model, _ = by_sound(wanted, sources, spellings)  # before any listening, since the names may be refused
     return replace(model, front_end=next(iter(centred_on(sources, corpus).values())).front_end)

@@ -6,22 +6,25 @@ It is measured with one broad Gaussian for each state, which is quick, and canno
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.alignment import Tier
+from xlingual.alignment import Alignment, Tier
 from xlingual.base.arrays import Floats, Floats32, Frames, Ints, offsets_of
 from xlingual.base.clock import Clock
 from xlingual.lang.phones import SPOKEN_NOISE, is_speech
 from xlingual.mixtures import Mixtures
 from xlingual.model import AcousticModel
+from xlingual.model.hmm import Hmm, left_to_right
 from xlingual.scorer import Scorer
 
-_WORST_FRAME = 25.0  # beyond this a frame is simply wrong, and must not outweigh many that are right
+WRONG = 25.0  # beyond this a frame is simply wrong, and must not outweigh many that are right
+_WORST_FRAMES = 30  # in the stretch by which a fault is suspected
 _DOUBTFUL = 3.2  # robust deviations above the typical utterance
 _BLOCK = 1 << 13  # frames
-_HALF_SURE = 8.0  # the misfit at which confidence is one half
+HALF_SURE = 8.0  # the misfit at which confidence is one half
 _SCORE_SPREAD = 0.6  # nats a frame: the least by which the scores of sound utterances are taken to differ
 _ENCODED_SPREAD = 0.35  # on an encoder, right transcripts fit so well that a slightly worse one would stand out
 _SURPRISE_MARGIN = 1.6
@@ -44,15 +47,28 @@ class Misfit:
         keys, streams = phone_states(model)
         each = np.arange(len(keys))
         broad = [replace(Mixtures.untied(each, np.ones(len(keys)), *s.moments()), columns=s.columns) for s in streams]
-        self._scorer = Scorer(replace(model, streams=tuple(broad)))
+        self._model = replace(model, streams=tuple(broad))
+        self._keys = keys
+        self.state_scores = Scorer(self._model)
         firsts = np.array([index for index, (_, position) in enumerate(keys) if position == 0])
         sizes = np.diff(firsts, append=len(keys))
         self._states = [firsts + np.minimum(position, sizes - 1) for position in range(sizes.max())]
         self.columns = {keys[first][0]: column for column, first in enumerate(firsts)}
+        self._spoken = np.array([column for phone, column in self.columns.items() if is_speech(phone)] or [0])
+
+    @cached_property
+    def monophones(self) -> AcousticModel:
+        """The broad states as plain chains, one for each phone."""
+        states: dict[str, list[int]] = {}
+        for state, (phone, _) in enumerate(self._keys):
+            states.setdefault(phone, []).append(state)
+        hmms = {phone: Hmm(tuple(own), len(own) - 1) for phone, own in states.items()}
+        transitions = tuple(left_to_right([0.6] * (size + 1)) for size in range(max(map(len, states.values()))))
+        return AcousticModel(self._model.front_end, self._model.streams, transitions, hmms)
 
     def phone_scores(self, frames: Frames) -> Floats32:
         """The log-likelihood of each phone's best state, (frames, `columns`)."""
-        scores = self._scorer(frames)
+        scores = self.state_scores(frames)
         best = scores[:, self._states[0]]
         for states in self._states[1:]:
             np.maximum(best, scores[:, states], out=best)
@@ -60,13 +76,47 @@ class Misfit:
 
     def __call__(self, frames: Frames, phones: Tier, lengths: Ints) -> Floats:
         """The mean misfit of each phone, given the number of frames in each."""
+        return by_phone(self.fit(frames, phones, lengths).shortfalls, lengths)
+
+    def of(self, frames: Frames, alignment: Alignment) -> Floats:
+        """The same for an alignment that a search made of these frames."""
+        phones = alignment.tier("phone")
+        return self(frames, phones, frame_counts(phones, self._model.front_end.clock, len(frames)))
+
+    def chance(self, frames: Frames) -> float:
+        return self.fit(frames, Tier.untimed([next(iter(self.columns))]), np.array([len(frames)])).chance
+
+    def fit(self, frames: Frames, phones: Tier, lengths: Ints) -> "Fit":
         aligned = np.repeat([self.columns[label] for label in phones.labels], lengths)
         shortfalls = np.empty(len(frames))
+        losses = []
         for start in range(0, len(frames), _BLOCK):
             rows = slice(start, start + _BLOCK)
             scores = self.phone_scores(frames[rows])
-            shortfalls[rows] = scores.max(axis=1) - scores[np.arange(len(scores)), aligned[rows]]
-        return np.add.reduceat(np.minimum(shortfalls, _WORST_FRAME), offsets_of(lengths)[:-1]) / lengths
+            best = scores.max(axis=1)
+            shortfalls[rows] = best - scores[np.arange(len(scores)), aligned[rows]]
+            spoken = scores[::4, self._spoken]
+            losses.append((best[::4] - spoken.mean(axis=1))[spoken.max(axis=1) == best[::4]])
+        heard = np.concatenate(losses)
+        shortfalls[aligned == self.columns.get(SPOKEN_NOISE, -1)] = 0  # it stands for any sound
+        return Fit(shortfalls, float(heard.mean()) if len(heard) else WRONG)
+
+
+class Fit(NamedTuple):
+    """The misfit of each frame, and what a frame of speech would lose by `chance`, under a phone taken at random."""
+
+    shortfalls: Floats
+    chance: float
+
+    def worst(self) -> float:
+        """The mean misfit of the worst stretch, as a share of `chance`."""
+        totals = np.cumsum(np.minimum(self.shortfalls / self.chance, 2))
+        length = min(_WORST_FRAMES, len(totals))
+        return float((totals[length - 1 :] - np.append(0, totals[:-length])).max() / _WORST_FRAMES)
+
+
+def by_phone(shortfalls: Floats, lengths: Ints) -> Floats:
+    return np.add.reduceat(np.minimum(shortfalls, WRONG), offsets_of(lengths)[:-1]) / lengths
 
 
 def utterance_misfit(phones: Tier, misfits: Floats) -> float:
@@ -79,7 +129,7 @@ def utterance_misfit(phones: Tier, misfits: Floats) -> float:
 
 def confidence_of(misfits: Floats | float) -> Floats:
     """From 1, where no other phone fits any frame better, towards 0. It ranks phones, and is no probability."""
-    return 1 / (1 + np.square(np.asarray(misfits) / _HALF_SURE))
+    return 1 / (1 + np.square(np.asarray(misfits) / HALF_SURE))
 
 
 def frame_counts(phones: Tier, clock: Clock, frames: int) -> Ints:

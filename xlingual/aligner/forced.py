@@ -1,9 +1,10 @@
 """Forced alignment: the search through a transcript."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from xlingual.alignment import Alignment
-from xlingual.base.arrays import Frames
+from xlingual.base.arrays import Frames, Ints32
 from xlingual.corpus import Utterance
 from xlingual.corpus.utterances import transcript_of
 from xlingual.graph.compiling import Graph, GraphCompiler
@@ -15,6 +16,21 @@ from xlingual.recognition.search import Evidence, best_path
 from xlingual.scorer import Scorer
 
 ALIGNMENT_BEAM = 250.0
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """An alignment, with the state of each node on its path, or -1, and the scorer of those states."""
+
+    alignment: Alignment
+    path: Ints32
+    scorer: Scorer
+
+    @property
+    def states(self) -> Ints32:
+        """The state of each row of the state tier."""
+        assert self.alignment.clock is not None
+        return self.path[self.path >= 0][self.alignment.clock.frames(self.alignment.tier("state").starts)]
 
 
 class Aligner:
@@ -37,16 +53,20 @@ class Aligner:
 
     def graph(self, utterance: Utterance) -> Graph:
         if self._kept is None:
-            return self._graph(transcript_of(utterance, self.lexicon))
+            return self.graph_of(transcript_of(utterance, self.lexicon))
         if utterance.id not in self._kept:
-            self._kept[utterance.id] = self._graph(transcript_of(utterance, self.lexicon))
+            self._kept[utterance.id] = self.graph_of(transcript_of(utterance, self.lexicon))
         return self._kept[utterance.id]
 
-    def _graph(self, words: Sequence[Word]) -> Graph:
+    def graph_of(self, words: Sequence[Word]) -> Graph:
         return self._compile(self._network(words))
 
     def __call__(self, utterance: Utterance, frames: Frames) -> Alignment:
-        words = transcript_of(utterance, self.lexicon)
-        graph = self._graph(words)
-        path = best_path(graph.arcs(), Evidence.on_demand(self.scorer, frames), self.beam)
-        return read_path(self.model, graph, path, words if self.lexicon else None)
+        return self.search(transcript_of(utterance, self.lexicon), frames).alignment
+
+    def search(self, words: Sequence[Word], frames: Frames, evidence: Evidence | None = None) -> Found:
+        """`evidence` stands in for the model's own scores of the frames."""
+        graph = self.graph_of(words)
+        path = best_path(graph.arcs(), evidence or Evidence.on_demand(self.scorer, frames), self.beam)
+        alignment = read_path(self.model, graph, path, words if self.lexicon else None)
+        return Found(alignment, graph.states[path.nodes], self.scorer)

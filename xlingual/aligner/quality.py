@@ -1,84 +1,112 @@
 """Alignment for people to read: with fine boundaries, a confidence for each phone, and the doubtful ones found."""
 
-from collections.abc import Iterable, Iterator
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from xlingual.aligner import confidence
-from xlingual.aligner.boundaries import refined
-from xlingual.aligner.forced import Aligner
+from xlingual.aligner.boundaries import Placer, refined
+from xlingual.aligner.faults import Mender
+from xlingual.aligner.forced import Aligner, Found
+from xlingual.aligner.snapping import Snapper
 from xlingual.alignment import Alignment, Tier
 from xlingual.base.arrays import Floats, Frames
 from xlingual.corpus import Utterance
 from xlingual.corpus.utterances import transcript_of
+from xlingual.errors import UtteranceError, some
+from xlingual.lang.lexicon import as_phones
 from xlingual.lang.phones import SPOKEN_NOISE, is_speech
 from xlingual.model import AcousticModel
-from xlingual.recognition.paths import read_path
-from xlingual.recognition.search import Evidence, best_path
 
-_FEWEST_PHONES = 10
+logger = logging.getLogger("xlingual")
+
+_FEWEST_PHONES = 10  # in a transcript that can be checked, or mended
 _NEARLY_AS_BAD = 0.8  # 97 in 100 right transcripts of hard speech stay below it
+_SUSPECT = 0.4  # the worst stretch's misfit, as a share of chance, from which a transcript is looked into
 
 
 class Appraised(NamedTuple):
     """`measure` is the utterance's misfit, or without confidences its surprise; None if it has no speech.
 
-    It is a `mismatch` if its transcript was checked against a wrong one, and fits hardly better.
+    It is a `mismatch` if its transcript fits hardly better than a wrong one. `faults` are what was passed over.
     """
 
     alignment: Alignment
     measure: float | None
     mismatch: bool = False
+    faults: Sequence[str] = ()
 
 
 class Appraiser:
-    """With `alone`, each utterance is judged by itself, for when there are too few to judge by one another."""
+    """With `mend`, faults of the transcripts are passed over. With `alone`, they are checked even without that.
 
-    def __init__(self, aligner: Aligner, *, confidences: bool, refine: bool, alone: bool = False):
-        self.aligner, self.refine = aligner, refine
-        self.misfit = confidence.Misfit(aligner.model) if confidences else None
-        self.control = (self.misfit or confidence.Misfit(aligner.model)) if alone else None
+    To `refine`, the model places boundaries between frames, unless there is a `placer` for that. A `snapper` follows.
+    """
+
+    def __init__(
+        self,
+        aligner: Aligner,
+        *,
+        confidences: bool,
+        refine: bool,
+        alone: bool = False,
+        mend: bool = False,
+        placer: Placer | None = None,
+        snapper: Snapper | None = None,
+    ):
+        self.aligner, self.confidences, self.refine = aligner, confidences, refine
+        self.placer, self.snapper = placer, snapper
+        self.checks = alone or mend
+        self.mender = Mender(aligner) if mend and aligner.model.silence else None
+        judged = self.mender.model if self.mender else aligner.model
+        self.misfit = confidence.Misfit(judged) if confidences or self.checks else None
 
     def __call__(self, utterance: Utterance, frames: Frames) -> Appraised:
-        aligner, clock = self.aligner, self.aligner.model.front_end.clock
-        if self.refine:
-            graph = aligner.graph(utterance)
-            path = best_path(graph.arcs(), Evidence.on_demand(aligner.scorer, frames), aligner.beam)
-            words = transcript_of(utterance, aligner.lexicon) if aligner.lexicon else None
-            alignment = read_path(aligner.model, graph, path, words)
-        else:
-            alignment = aligner(utterance, frames)
-        phones = alignment.tier("phone")
-        if self.misfit:
-            misfits = self.misfit(frames, phones, confidence.frame_counts(phones, clock, len(frames)))
-            measure = confidence.utterance_misfit(phones, misfits) if any(map(is_speech, phones.labels)) else None
-            alignment = _with_confidences(alignment, misfits)
-        else:
-            measure = confidence.surprise(phones, clock)
-        mismatch = self.control is not None and _mismatches(aligner, self.control, utterance, frames, phones)
-        if self.refine:
-            states = graph.states[path.nodes]
-            firsts = clock.frames(alignment.tier("state").starts)
-            alignment = refined(alignment, states[states >= 0][firsts], aligner.scorer, frames)
-        return Appraised(alignment, measure, mismatch)
+        found, appraised = self._checked(utterance, frames)
+        alignment = found.alignment
+        if self.misfit and self.confidences:
+            alignment = _with_confidences(alignment, self.misfit.of(frames, alignment))
+        if self.refine and self.placer:
+            alignment = self.placer(utterance, alignment)
+        elif self.refine:
+            alignment = refined(alignment, found.states, found.scorer, frames)
+        if self.refine and self.snapper:
+            alignment = self.snapper(utterance, alignment)
+        return appraised._replace(alignment=alignment)
+
+    def _checked(self, utterance: Utterance, frames: Frames) -> tuple[Found, Appraised]:
+        words = transcript_of(utterance, self.aligner.lexicon)
+        try:
+            found = self.aligner.search(words, frames)
+        except UtteranceError:  # as when there is more text than the speech can hold
+            if self.misfit and self.mender and (mended := self.mender(words, frames, self.misfit.chance(frames))):
+                return mended.found, Appraised(mended.found.alignment, confidence.WRONG, faults=mended.faults)
+            raise
+        phones, clock = found.alignment.tier("phone"), self.aligner.model.front_end.clock
+        if self.misfit is None:
+            return found, Appraised(found.alignment, confidence.surprise(phones, clock))
+        spoken = sum(map(is_speech, phones.labels))
+        lengths = confidence.frame_counts(phones, clock, len(frames))
+        fit = self.misfit.fit(frames, phones, lengths)
+        misfit = confidence.utterance_misfit(phones, confidence.by_phone(fit.shortfalls, lengths))
+        appraised = Appraised(found.alignment, misfit if spoken else None)
+        if not self.checks or spoken < _FEWEST_PHONES or fit.worst() < _SUSPECT:
+            return found, appraised
+        if _mismatches(self.aligner, self.misfit, frames, phones, misfit):
+            appraised = appraised._replace(mismatch=True)
+        if self.mender and (mended := self.mender(words, frames, fit.chance)):
+            return mended.found, appraised._replace(measure=misfit + confidence.HALF_SURE, faults=mended.faults)
+        return found, appraised
 
 
-def _mismatches(
-    aligner: Aligner, misfit: confidence.Misfit, utterance: Utterance, frames: Frames, phones: Tier
-) -> bool:
+def _mismatches(aligner: Aligner, misfit: confidence.Misfit, frames: Frames, phones: Tier, right_misfit: float) -> bool:
     """The wrong transcript is the right one backwards, which has as many phones and the same ones."""
-    said = [label for label in phones.labels if is_speech(label)]
-    if len(said) < _FEWEST_PHONES:
-        return False
-    wrong = Aligner(aligner.model)(replace(utterance, words=tuple(reversed(said))), frames).tier("phone")
-    clock = aligner.model.front_end.clock
-    right_misfit, wrong_misfit = (
-        confidence.utterance_misfit(tier, misfit(frames, tier, confidence.frame_counts(tier, clock, len(frames))))
-        for tier in (phones, wrong)
-    )
-    return right_misfit > _NEARLY_AS_BAD * wrong_misfit
+    backwards = [label for label in reversed(phones.labels) if is_speech(label)]
+    wrong = aligner.search(as_phones(backwards), frames).alignment
+    return right_misfit > _NEARLY_AS_BAD * confidence.utterance_misfit(wrong.tier("phone"), misfit.of(frames, wrong))
 
 
 def _with_confidences(alignment: Alignment, misfits: Floats) -> Alignment:
@@ -115,8 +143,10 @@ class Verdicts:
     _places: dict[str, tuple[str, float, float]] = field(default_factory=dict)
 
     def noting(self, results: Iterable[tuple[Utterance, Appraised]]) -> Iterator[tuple[Utterance, Alignment]]:
-        for utterance, (alignment, measure, mismatch) in results:
-            if mismatch:
+        for utterance, (alignment, measure, mismatch, faults) in results:
+            if faults:
+                logger.warning("%s differs from its transcript: %s", utterance.id, some(faults, 20))
+            if mismatch or faults:
                 self._mismatches.add(utterance.id)
             if measure is not None:
                 end = utterance.start + float(alignment.tier("phone").ends[-1])

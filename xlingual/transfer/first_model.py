@@ -28,6 +28,7 @@ from xlingual.transfer.targets import target_tier
 GAUSSIANS = 16  # in a state
 SECONDS = 900  # of speech that the first model learns from
 _SCALES = (0.15, 0.15)
+_NEAR_SCALES = (0.2, 0.3, 0.4, 0.5)  # on an encoder, similar phones already lie where they belong
 
 
 class Guidance(NamedTuple):
@@ -59,8 +60,11 @@ def find_start(sources: Mapping[str, AcousticModel], speech: Speech, given: Guid
     if given.mapping:
         return Start(shape, run(mapped_start(phones, pool, given.mapping), blind=False), "the given map")
     by_sound = phonetic_map(phones, sources, given.spellings)
-    phonetic = by_sound and Start(shape, run(mapped_start(phones, pool, by_sound), blind=False), "similar phones")
-    if phonetic and given.spellings:
+    scales = _NEAR_SCALES if speech.front_end.encoder else mixture_weights.SCALES
+    phonetic = by_sound and Start(
+        shape, run(mapped_start(phones, pool, by_sound), blind=False, scales=scales), "similar phones"
+    )
+    if phonetic and given.spellings and speech.front_end.encoder:
         return phonetic
     blind = Start(shape, run(blind_start(phones, pool), blind=True), "all speech")
     # Names can mislead. Even so they are all that an unseen phone has, so they must clearly lose to be set aside.

@@ -25,7 +25,7 @@ from xlingual.transfer.pool import Pool
 
 SECONDS = 180  # of speech. The weights are fitted again later, on more.
 PRIOR_FRAMES = 5.0  # what the start is worth to each state
-_SCALES = tuple(np.geomspace(0.1, 0.5, 14).tolist())
+SCALES = tuple(np.geomspace(0.1, 0.5, 14).tolist())
 _TIED_PASSES = 5  # from a blind start, a phone's states share their counts until the phones have found their places
 _UNADAPTED_PASSES = 2
 _GUIDED_PASSES = 4
@@ -89,7 +89,7 @@ def borrow(
     *,
     blind: bool,
     guide: Mapping[str, Ints] | None = None,
-    scales: Sequence[float] = _SCALES,
+    scales: Sequence[float] = SCALES,
 ) -> Borrowed:
     """`aligner` supplies the graphs. `guide` has the state of each frame, or -1, and rules the first passes."""
     borrowed = Borrowed(pool, start, start)

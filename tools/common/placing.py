@@ -1,0 +1,78 @@
+"""What puts the boundaries of an alignment in their last places: a low layer of the encoder, and the spectrum."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import click
+
+from xlingual.aligner.boundaries import Placer
+from xlingual.aligner.conventions import Conventions, Corrections, kinds_of
+from xlingual.aligner.forced import Aligner
+from xlingual.aligner.quality import Appraiser
+from xlingual.aligner.snapping import Snapper
+from xlingual.base.arrays import Frames
+from xlingual.corpus import Corpus, Utterance
+from xlingual.corpus.speech import Speech
+from xlingual.errors import FormatError
+from xlingual.formats.annotations.corrected import read_corrected
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.native.conventions import read_conventions
+from xlingual.frontend import Rectify
+from xlingual.lang.phonetics import phonological_features
+from xlingual.model import AcousticModel
+from xlingual.tools.common import builtin
+from xlingual.tools.common.preparing import for_aligning
+from xlingual.tools.common.running import logger
+from xlingual.tools.inputs import ModelFiles
+
+_SECONDS = 1800  # of corrected speech that is learnt from
+
+corrected = click.option(
+    "--corrected", metavar="DIR", help="Recordings with TextGrids that a person corrected, whose conventions to follow."
+)
+
+
+def placer_for(model: AcousticModel, corpus: Corpus, spellings: Mapping[str, str]) -> Placer | None:
+    """Training on a language lets boundaries drift, so a trained model's are placed by the built-in source."""
+    encoder = model.front_end.encoder
+    is_trained = any(isinstance(stage, Rectify) for stage in model.front_end.stages)
+    if not (encoder and is_trained and encoder == builtin.with_builtin_layers(encoder)):
+        return None
+    if not builtin.encoder_sources(encoder) or not phonological_features(model.phones, spellings):
+        return None
+    source = builtin.builtin_model(
+        corpus, spellings, inventory=model.phones, layer=builtin.PLACING_LAYER, encoder=encoder
+    )
+    return Placer(source, Speech(corpus, source.front_end))
+
+
+def kept_conventions(model: object) -> Conventions:
+    """Those in the folder of a model, if it was given as one."""
+    path = model.paths if isinstance(model, ModelFiles) else model
+    return read_conventions(Path(path)) if isinstance(path, str | os.PathLike) else Conventions()
+
+
+def learn_conventions(
+    folder: PathLike | Conventions, model: AcousticModel | None, spellings: Mapping[str, str]
+) -> Conventions:
+    """From how far a person's boundaries lie from those of `model`, or of the built-in source."""
+    if isinstance(folder, Conventions):
+        return folder
+    corpus, tiers = read_corrected(folder)
+    corpus = corpus.subset(corpus.sample(_SECONDS))
+    model = model or builtin.builtin_model(
+        corpus, spellings, inventory=corpus.phone_counts(), layer=builtin.PLACING_LAYER
+    )
+    model = for_aligning(model, corpus, cut=False).model
+    appraiser = Appraiser(Aligner(model), confidences=False, refine=True, placer=placer_for(model, corpus, spellings))
+    snapper = Snapper(kinds_of(model.phones, spellings))
+
+    def compare(utterance: Utterance, frames: Frames) -> Corrections | None:
+        return snapper.corrections(utterance, appraiser(utterance, frames).alignment, tiers[utterance.id])
+
+    corrections = [found for _, found in Speech(corpus, model.front_end).map(compare, "corrections") if found]
+    if not corrections:
+        raise FormatError(folder, "none of its recordings could be compared with its TextGrid")
+    logger.info("learnt conventions from %d corrected boundaries", sum(len(part.times) for part in corrections))
+    return Conventions.learn(corrections)

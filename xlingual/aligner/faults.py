@@ -1,0 +1,111 @@
+"""Passing over the faults of a short transcript: speech that it leaves out, and words that were never said."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from xlingual.aligner.confidence import Misfit
+from xlingual.aligner.forced import Aligner, Found
+from xlingual.aligner.long_audio import UNTRANSCRIBED
+from xlingual.alignment import Alignment
+from xlingual.base.arrays import Floats32, Frames
+from xlingual.graph.compiling import GraphCompiler
+from xlingual.graph.network import END, NO_WORD, START, Network
+from xlingual.lang.lexicon import UNKNOWN, Word
+from xlingual.lang.phones import SPOKEN_NOISE
+from xlingual.model import AcousticModel
+from xlingual.model.coverage import with_spoken_noise
+from xlingual.recognition.search import Evidence, best_path
+
+# Costs are in units of `chance`: what a frame of speech loses under a phone taken at random.
+_STRAY_FRAME = 0.45
+_STRAY = 5.0
+_SKIP = 4.0
+_SKIPPED_PHONE = 0.4
+_BEAM = 60.0
+_PAUSE_FRAME = 0.1  # in stray speech, so that it ends where the sound does
+_STRAY_WORD = Word(UNTRANSCRIBED, UNKNOWN)
+
+
+class Mended(NamedTuple):
+    """An alignment that passes over the `faults`, each told in a few words."""
+
+    found: Found
+    faults: list[str]
+
+
+class Mender:
+    """A search with broad monophones finds what was said, and the model itself then aligns that."""
+
+    def __init__(self, aligner: Aligner):
+        model = aligner.model
+        self.model = model if model.spelling(SPOKEN_NOISE) else with_spoken_noise(model)
+        self._aligner = Aligner(self.model, aligner.lexicon, beam=aligner.beam)
+        self._misfit = Misfit(self.model)
+        self._compile = GraphCompiler(self._misfit.monophones)
+
+    def __call__(self, words: Sequence[Word], frames: Frames, chance: float) -> Mended | None:
+        """None if the transcript is best taken as it is."""
+        broad = self._misfit.monophones
+        graph = self._compile(self._network(words, chance))
+        table = _with_strays(self._misfit.state_scores(frames), broad, chance)
+        path = best_path(graph.arcs(), Evidence(table), _BEAM * chance)
+        units = np.searchsorted(graph.firsts, path.nodes, side="right") - 1
+        heard = [index for index in dict.fromkeys(graph.network.words[u] for u in np.unique(units)) if index != NO_WORD]
+        if heard == list(range(len(words))) or 2 * sum(index < len(words) for index in heard) < len(words):
+            return None  # with most of it gone, the transcript is another's, and doubt says so
+
+        said = [words[index] if index < len(words) else _STRAY_WORD for index in heard]
+        table = _with_strays(self._aligner.scorer(frames), self.model, chance)
+        found = self._aligner.search(said, frames, Evidence(table))
+        unspoken = [word.spelling for index, word in enumerate(words) if index not in heard]
+        return Mended(found, _told(found.alignment, unspoken))
+
+    def _network(self, words: Sequence[Word], chance: float) -> Network:
+        """Word i may be skipped, and stray speech before it has the index len(words) + i."""
+        model, network = self._misfit.monophones, Network()
+        assert model.silence is not None
+        last = START
+        skipping = network.add(None)  # a lane beside the words, in which they pass unsaid
+        for index in range(len(words) + 1):
+            network.join(skipping, last := network.add(None, last))
+            last = network.maybe(model.silence, last, 0.3)
+            stray = network.add(SPOKEN_NOISE, last, -_STRAY * chance, len(words) + index)
+            last = network.add(None, last)
+            network.join(network.maybe(model.silence, stray, 0.3), last)
+            if index < len(words):
+                cost = _SKIPPED_PHONE * min(len(way.phones) for way in words[index].pronunciations)
+                skipping = network.add(None, skipping, -cost * chance)
+                network.join(last, skipping, -(_SKIP + cost) * chance)
+                last = self._word(network, last, words[index], index)
+        network.join(last, END)
+        return network
+
+    def _word(self, network: Network, start: int, word: Word, index: int) -> int:
+        end = network.add(None)
+        for way in word.pronunciations:
+            node = start
+            for name in filter(None, map(self._misfit.monophones.spelling, way.phones)):
+                node = network.add(name, node, word=index)
+            network.join(node, end)
+        return end
+
+
+def _with_strays(scores: Floats32, model: AcousticModel, chance: float) -> Floats32:
+    """Spoken noise becomes any sound at all: a little less likely than the best state, and as a pause no better."""
+    noise = list(model.hmm(SPOKEN_NOISE).states)
+    assert model.silence is not None
+    pause = scores[:, list(model.hmm(model.silence).states)].max(axis=1) - _PAUSE_FRAME * chance
+    scores[:, noise] = np.maximum(scores.max(axis=1) - _STRAY_FRAME * chance, pause)[:, None]
+    return scores
+
+
+def _told(alignment: Alignment, unspoken: Sequence[str]) -> list[str]:
+    tier = alignment.words or alignment.tier("phone")
+    spans = zip(tier.labels, tier.starts, tier.ends, strict=True)
+    marks = (UNTRANSCRIBED, SPOKEN_NOISE)
+    faults = [
+        f"no words for the sound from {start:.1f} to {end:.1f} s" for label, start, end in spans if label in marks
+    ]
+    return [*faults, f"no speech for {' '.join(unspoken)!r}"] if unspoken else faults
