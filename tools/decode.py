@@ -48,6 +48,7 @@ from xlingual.tools.common.outcome import Outcome
 from xlingual.tools.common.preparing import in_pieces
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_tuning_corpus
+from xlingual.training.speakers import gains_by_adapting
 
 
 class Recognition(Outcome[Alignment]):
@@ -96,15 +97,16 @@ def decode(
     _check_options(level, for_words, {"--free-loop": free_loop or None, "--network-out": network_out})
     if lm_text is not None and (lm is not None or free_loop):
         raise XlingualError("give only one of --lm, --lm-text and --free-loop")
-    adapt = network_out is None if adapt is None else adapt  # whoever searches that network hears unadapted speech
     corpus = as_corpus(data, lexicon)
     held_out = None if tune_on is None else as_tuning_corpus(tune_on, corpus)
     if transforms_out:
-        check_transforms_output(transforms_out, adapt)
+        check_transforms_output(transforms_out, adapt is not False)
     # Transition ids must cover every frame of an utterance.
     segmented = cut_at_pauses(corpus, excerpt) if cut and not (output and output.kind == "kaldi") else Segmented(corpus)
     phone_text = None if level == "word" or lm_text is None else phone_sentences(lm_text)
     model = listening_model(model, segmented.pieces, phones, chain.from_iterable(phone_text or ()))
+    if adapt is None:  # whoever searches the network that is written hears unadapted speech
+        adapt = bool(transforms_out) or (gains_by_adapting(model) and not network_out)
 
     decoder: Recogniser
     if level == "word":
@@ -200,7 +202,7 @@ def _word_errors(utterance: Utterance, heard: Sequence[str]) -> Errors:
 @click.option("-p", "--penalty", type=float, help="Added for each phone or word.  [default: by the model]")
 @click.option("--beam", type=click.FloatRange(1), help="Drop paths this far below the best.  [default: by the weight]")
 @click.option("--max-active", type=click.IntRange(10), help=f"Paths that a word search keeps.  [default: {MAX_ACTIVE}]")
-@click.option("--adapt/--no-adapt", default=None, help="Adapt to each speaker.  [default: without --network-out]")
+@click.option("--adapt/--no-adapt", default=None, help="Adapt to each speaker.  [default: without an encoder]")
 @click.option("--confidence/--no-confidence", default=None, help="Give each phone a confidence.  [default: by output]")
 @click.option("--cut/--no-cut", default=True, help="Cut long recordings into utterances at their pauses.")
 @click.option("--network-out", metavar="FILE", help="Also write the network of phones, for HVite's -w.")

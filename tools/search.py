@@ -15,16 +15,16 @@ from xlingual.formats.files.tables import write_table
 from xlingual.formats.files.writing import check_output
 from xlingual.lang.lexicon import Lexicon
 from xlingual.recognition.queries import pronounce_queries
-from xlingual.recognition.spotting import Hit, Spotter, hits_of, spotting_decoder
+from xlingual.recognition.spotting import Hit, Spotter, hits_of, spotting_decoder, spotting_weighting
 from xlingual.recognition.vocabulary import in_phones_of, look_up
-from xlingual.recognition.word_decoder import word_weighting
 from xlingual.tools.common import encoders, options
 from xlingual.tools.common.encoders import PhonesLike
 from xlingual.tools.common.listening import hearing, listening_model, speech_of
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus
+from xlingual.training.speakers import gains_by_adapting
 
-LOWEST_SCORE = 0.01
+LOWEST_SCORE = 0.001
 LIKELY = 0.5
 
 
@@ -56,7 +56,7 @@ def search(
     out: PathLike | None = None,
     phones: PhonesLike = None,
     min_score: float = LOWEST_SCORE,
-    adapt: bool = True,
+    adapt: bool | None = None,
 ) -> Hits:
     """Find words in speech that needs no transcripts.
 
@@ -78,8 +78,9 @@ def search(
     others = look_up([*entries.entries, *(text.labels if text else ())], entries)
     model, others = in_phones_of(model, others, quietly=True)
 
-    decoder, weighting = spotting_decoder(model, wanted, others, text), word_weighting(model)
+    decoder, weighting = spotting_decoder(model, wanted, others, text), spotting_weighting(model)
     spot = Spotter(decoder, wanted)
+    adapt = gains_by_adapting(model) if adapt is None else adapt
     speech = speech_of(model, segmented, keep=adapt)
     hear = hearing(decoder, speech, weighting, adapt)
 
@@ -114,7 +115,7 @@ def _placed(hit: Hit, utterance: Utterance) -> Found:
     show_default=True,
     help="Leave out hits below this.",
 )
-@click.option("--adapt/--no-adapt", default=True, help="Adapt to each speaker by fMLLR, in a first pass.")
+@click.option("--adapt/--no-adapt", default=None, help="Adapt to each speaker.  [default: without an encoder]")
 def command(**arguments: Any) -> object:
     """Find words in untranscribed recordings."""
     return search(**arguments)

@@ -1,13 +1,13 @@
 """Graphs of states, in the flat arrays that the search walks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from xlingual.base.arrays import Floats, Floats32, Ints, Ints32, offsets_of
+from xlingual.base.arrays import Bools, Floats, Floats32, Ints, Ints32, offsets_of
 from xlingual.graph.contexts import Expanded, expand_contexts
 from xlingual.graph.network import Network
 from xlingual.model import AcousticModel
@@ -54,6 +54,12 @@ class Graph:
                 self._weighted.clear()
             self._weighted[language_weight, penalty] = weights
         return Arcs(self.states, self.offsets, self.targets, weights)
+
+    def with_arcs(self, kept: Bools) -> "Graph":
+        offsets = offsets_of(kept)[self.offsets].astype(np.int32)
+        return replace(
+            self, offsets=offsets, targets=self.targets[kept], weights=self.weights[kept], cells=self.cells[kept]
+        )
 
     @cached_property
     def _enters_phone(self) -> Floats32:

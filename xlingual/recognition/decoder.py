@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from xlingual.alignment import Alignment, Tier
 from xlingual.base.arrays import Floats, Frames, Ints32, rows_of, tally
@@ -18,12 +17,12 @@ from xlingual.lang.ngram import Bigram
 from xlingual.lang.phones import is_speech
 from xlingual.model import AcousticModel
 from xlingual.recognition.paths import read_path
-from xlingual.recognition.search import Evidence, Occupation, Path, best_path, posteriors
+from xlingual.recognition.search import Evidence, Occupation, Path, Posteriors, best_path, posteriors
 from xlingual.scorer import Scorer
 
 _TABLE_CELLS = 1 << 25  # above this many scores, an utterance is scored as the search goes
 _LEAST_TEMPERATURE = 6.0  # frames are not independent, so plain posteriors would all be 0 or 1
-_NARROWING = 0.7  # of the beam, for posteriors
+_NARROWING = 0.6  # of the beam, for posteriors
 _PLAUSIBLE = 3e-3  # of posterior probability
 
 
@@ -78,8 +77,8 @@ class Recogniser(ABC):
         """The states to adapt with."""
 
     @abstractmethod
-    def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Ints32, Ints32]:
-        """The frames and the states of the paths that might win under a weighting near this one."""
+    def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Self, Ints32, Ints32]:
+        """A search, frames and states that hold the paths which might win under a weighting near this one."""
 
 
 class Decoder(Recogniser):
@@ -89,6 +88,9 @@ class Decoder(Recogniser):
         super().__init__(model)
         self.network = network or loop_network([*speech_phones(model), *filter(None, [model.silence])])
         self.graph = GraphCompiler(model)(self.network)
+        names = {name: model.phone_of(name or "") for name in set(self.graph.network.phones)}
+        phones = np.array([names[name] for name in self.graph.network.phones], object)
+        self._phones_of_nodes = phones[rows_of(self.graph.firsts)]
 
     @classmethod
     def with_bigram(cls, model: AcousticModel, bigram: Bigram) -> "Decoder":
@@ -112,14 +114,19 @@ class Decoder(Recogniser):
 
     def occupation(self, evidence: Evidence, weighting: Weighting) -> Occupation:
         """The posteriors of the states."""
+        return self._posteriors(evidence, weighting).occupation
+
+    def _posteriors(self, evidence: Evidence, weighting: Weighting) -> Posteriors:
         scale = 1 / max(weighting.weight, _LEAST_TEMPERATURE)
         arcs = self.graph.arcs(weighting.weight, weighting.penalty)
         arcs = arcs._replace(weights=arcs.weights * np.float32(scale))
-        return posteriors(arcs, evidence, _NARROWING * weighting.beam * scale, scale).occupation
+        return posteriors(arcs, evidence, _NARROWING * weighting.beam * scale, scale)
 
-    def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Ints32, Ints32]:
-        frames, states, weights = self.occupation(evidence, weighting)
-        return frames[weights > _PLAUSIBLE], states[weights > _PLAUSIBLE]
+    def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Self, Ints32, Ints32]:
+        _, (frames, states, weights), arc_counts = self._posteriors(evidence, weighting)
+        narrowed = copy(self)
+        narrowed.graph = self.graph.with_arcs(arc_counts > _PLAUSIBLE / 3)
+        return narrowed, frames[weights > _PLAUSIBLE], states[weights > _PLAUSIBLE]
 
     def _confidences(self, phones: Tier, evidence: Evidence, weighting: Weighting) -> Floats:
         frames, states, weights = self.occupation(evidence, weighting)
@@ -132,11 +139,6 @@ class Decoder(Recogniser):
             uses[number, self._states_of_phones[phone]] = True
         totals = tally(rows, weights * uses[said[rows], states], len(phones))
         return np.minimum(totals / np.diff(starts, append=frames[-1] + 1), 1)
-
-    @cached_property
-    def _phones_of_nodes(self) -> NDArray[np.object_]:
-        names = {name: self.model.phone_of(name or "") for name in set(self.graph.network.phones)}
-        return np.array([names[name] for name in self.graph.network.phones], object)[rows_of(self.graph.firsts)]
 
     @cached_property
     def _states_of_phones(self) -> dict[str, Ints32]:

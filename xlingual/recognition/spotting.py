@@ -18,11 +18,13 @@ from xlingual.model import AcousticModel
 from xlingual.recognition.decoder import Weighting, speech_phones
 from xlingual.recognition.lattice import Hypotheses
 from xlingual.recognition.search import Evidence
-from xlingual.recognition.word_decoder import WordDecoder
+from xlingual.recognition.word_decoder import WordDecoder, word_weighting
 
-WANTED_SHARE = 0.3  # of the unigram, for the words that are sought
+# Added to the unigram, whose own words sum to 1.
+WANTED_SHARE = 1.0  # for the words that are sought
 MOST_WANTED = 0.003  # for one of them
-PHONE_SHARE = 0.05
+PHONE_SHARE = 0.01
+_LIGHTER = 0.65  # than in a transcription: the words that are sought are seldom in the text
 _OVERLAP, _GAP = 0.08, 0.5  # seconds between the words of a phrase
 Pronunciations = Mapping[str, Sequence[Pronunciation]]
 
@@ -34,6 +36,16 @@ class Hit(NamedTuple):
     start: float
     end: float
     score: float
+
+
+class _WideDecoder(WordDecoder):
+    beam_width = 12.0
+    lattice_width = 10.0
+
+
+def spotting_weighting(model: AcousticModel) -> Weighting:
+    usual = word_weighting(model)
+    return Weighting(_LIGHTER * usual.weight, usual.penalty)
 
 
 def _sound(ways: Sequence[Pronunciation]) -> str:
@@ -52,7 +64,7 @@ def spotting_decoder(
     sought = set(map(_sound, wanted.values()))
     extra = dict.fromkeys(phones, PHONE_SHARE / len(phones))
     extra |= dict.fromkeys(sought, min(WANTED_SHARE / len(sought), MOST_WANTED))
-    return WordDecoder(model, _favouring(language, extra), sounds)
+    return _WideDecoder(model, _favouring(language, extra), sounds)
 
 
 def _favouring(language: BackoffModel, extra: Mapping[str, float]) -> BackoffModel:

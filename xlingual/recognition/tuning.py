@@ -38,8 +38,9 @@ def phone_errors(lexicon: Lexicon | None, utterance: Utterance, phones: Sequence
 
 
 class _Plausible(NamedTuple):
-    """The `scores` of some `states` at some `frames` of one utterance."""
+    """The `scores` of some `states` at some `frames` of one utterance, and the `decoder` to search them with."""
 
+    decoder: Recogniser
     frames: Ints32
     states: Ints32
     scores: Floats32
@@ -54,8 +55,8 @@ def _plausible(hear: Hear, compare: Compare, weighting: Weighting, utterance: Ut
     compare(utterance, [])  # one without a transcript is skipped
     decoder, frames = hear(utterance, frames)
     table = decoder.scorer(frames)
-    times, states = decoder.plausible(Evidence(table), weighting)
-    return _Plausible(times, states, table[times, states])
+    decoder, times, states = decoder.plausible(Evidence(table), weighting)
+    return _Plausible(decoder, times, states, table[times, states])
 
 
 def tune(
@@ -73,8 +74,11 @@ def tune(
     compare = compare or partial(phone_errors, speech.corpus.lexicon)
 
     def measure(weightings: Sequence[Weighting], task: tuple[Utterance, _Plausible]) -> list[Errors]:
-        evidence = task[1].evidence(decoder.model.state_count)
-        return [compare(task[0], decoder.labels(evidence, weighting)) for weighting in weightings]
+        utterance, plausible = task
+        evidence = plausible.evidence(decoder.model.state_count)
+        heard = [tuple(plausible.decoder.labels(evidence, weighting)) for weighting in weightings]
+        errors = {labels: compare(utterance, labels) for labels in set(heard)}
+        return [errors[labels] for labels in heard]
 
     best = start
     anchors: list[Weighting] = []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -22,20 +23,22 @@ from xlingual.recognition.search import Evidence, Occupation
 from xlingual.recognition.word_search import Limits, Space, search_words
 
 MAX_ACTIVE = 4000
-# In units of the language model's weight.
-_BEAM = 10.0
-_LATTICE_BEAM = 7.0
+_CEPSTRAL, _ENCODED = Weighting(11.0, 0.0), Weighting(17.0, 8.0)
 _LEAST_WEIGHT = 8.0
 
 
 def word_weighting(model: AcousticModel) -> Weighting:
-    return Weighting(11.0, 0.0)
+    """For when there is no speech to tune it on."""
+    return _ENCODED if model.front_end.encoder else _CEPSTRAL
 
 
 class WordDecoder(Recogniser):
     """Recognises the words of `language` that have `pronunciations`, which are in the model's phones."""
 
     stride = 1.5
+    # In units of the weight of the language model.
+    beam_width = 11.0
+    lattice_width = 7.0
 
     def __init__(
         self,
@@ -76,20 +79,22 @@ class WordDecoder(Recogniser):
         states = states[states >= 0]
         return Occupation(np.arange(len(states), dtype=np.int32), states, np.ones(len(states), np.float32))
 
-    def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Ints32, Ints32]:
+    def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Self, Ints32, Ints32]:
         tokens = self.lattice(evidence, weighting, None).tokens
         states = self.tree.graph.states[tokens["node"]]
         cells = np.unique((tokens["time"].astype(np.int64) * self.model.state_count + states)[states >= 0])
         frames, states = np.divmod(cells, self.model.state_count)
-        return frames.astype(np.int32), states.astype(np.int32)
+        return self, frames.astype(np.int32), states.astype(np.int32)
 
     def beam(self, weighting: Weighting) -> float:
-        return _BEAM * _unit(weighting) + abs(weighting.penalty)
+        return self.beam_width * _unit(weighting) + abs(weighting.penalty)
 
     def lattice(self, evidence: Evidence, weighting: Weighting, beam: float | None, rivals: bool = True) -> Lattice:
         weight, penalty = float(weighting.weight), float(weighting.penalty)
         space = Space(self.tree.graph.arcs(weight), self.tree.marks, self.grammar, weight, penalty)
-        limits = Limits(float(beam or self.beam(weighting)), self.active, rivals * _LATTICE_BEAM * _unit(weighting))
+        limits = Limits(
+            float(beam or self.beam(weighting)), self.active, rivals * self.lattice_width * _unit(weighting)
+        )
         return search_words(space, evidence, limits)
 
     def tier(self, chosen: Hypotheses, rivals: Hypotheses, weighting: Weighting) -> Tier:

@@ -10,6 +10,7 @@ from xlingual.base.arrays import Frames
 from xlingual.corpus import Corpus, Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.frontend import Transform
+from xlingual.model import AcousticModel
 from xlingual.recognition.decoder import Recogniser, Weighting
 from xlingual.recognition.search import Evidence, Occupation
 from xlingual.training.fmllr import Fmllr, can_adapt
@@ -18,6 +19,11 @@ AnyRecogniser = TypeVar("AnyRecogniser", bound=Recogniser)
 
 LEAST_SECONDS = 8.0  # of one speaker
 MOST_SECONDS = 120.0  # that the first pass hears of each
+
+
+def gains_by_adapting(model: AcousticModel) -> bool:
+    """An encoder has already set the voice aside: a transform of its features gains nothing, or loses."""
+    return model.front_end.encoder is None
 
 
 def speaker_of(utterance: Utterance) -> str:
