@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
-from xlingual.base.arrays import Floats, Floats32, Frames, Ints, offsets_of
+from xlingual.base.arrays import Bools, Floats, Floats32, Frames, Ints, offsets_of
 from xlingual.base.clock import Clock
 from xlingual.lang.phones import SPOKEN_NOISE, is_speech
 from xlingual.mixtures import Mixtures
@@ -21,7 +21,8 @@ from xlingual.model.hmm import Hmm, left_to_right
 from xlingual.scorer import Scorer
 
 WRONG = 25.0  # beyond this a frame is simply wrong, and must not outweigh many that are right
-_WORST_FRAMES = 30  # in the stretch by which a fault is suspected
+_STRETCH = 30  # frames, by which a fault is suspected
+_TOLERANCE, _MOST_USUAL = 0.36, 0.25  # over the misfit of the best stretches, which a fault leaves alone
 _DOUBTFUL = 3.2  # robust deviations above the typical utterance
 _BLOCK = 1 << 13  # frames
 HALF_SURE = 8.0  # the misfit at which confidence is one half
@@ -83,8 +84,9 @@ class Misfit:
         phones = alignment.tier("phone")
         return self(frames, phones, frame_counts(phones, self._model.front_end.clock, len(frames)))
 
-    def chance(self, frames: Frames) -> float:
-        return self.fit(frames, Tier.untimed([next(iter(self.columns))]), np.array([len(frames)])).chance
+    def unaligned(self, frames: Frames) -> "Fit":
+        """For frames that no path could be found through."""
+        return self.fit(frames, Tier.untimed([self._model.silence or ""]), np.array([len(frames)]))
 
     def fit(self, frames: Frames, phones: Tier, lengths: Ints) -> "Fit":
         aligned = np.repeat([self.columns[label] for label in phones.labels], lengths)
@@ -99,20 +101,32 @@ class Misfit:
             losses.append((best[::4] - spoken.mean(axis=1))[spoken.max(axis=1) == best[::4]])
         heard = np.concatenate(losses)
         shortfalls[aligned == self.columns.get(SPOKEN_NOISE, -1)] = 0  # it stands for any sound
-        return Fit(shortfalls, float(heard.mean()) if len(heard) else WRONG)
+        return Fit.of(shortfalls, np.isin(aligned, self._spoken), float(heard.mean()) if len(heard) else WRONG)
 
 
 class Fit(NamedTuple):
-    """The misfit of each frame, and what a frame of speech would lose by `chance`, under a phone taken at random."""
+    """The misfit of each frame, and what a frame of speech would lose by `chance`, under a phone taken at random.
+
+    The `worst` stretch, and the `tolerance` beyond which a stretch is likelier wrong than unclear, are shares of that.
+    """
 
     shortfalls: Floats
     chance: float
+    worst: float
+    tolerance: float
 
-    def worst(self) -> float:
-        """The mean misfit of the worst stretch, as a share of `chance`."""
-        totals = np.cumsum(np.minimum(self.shortfalls / self.chance, 2))
-        length = min(_WORST_FRAMES, len(totals))
-        return float((totals[length - 1 :] - np.append(0, totals[:-length])).max() / _WORST_FRAMES)
+    @classmethod
+    def of(cls, shortfalls: Floats, spoken: Bools, chance: float) -> "Fit":
+        shares = np.minimum(shortfalls / chance, 2)
+        said = shares[spoken]
+        usual = min(float(np.quantile(_stretches(said), 0.15)), _MOST_USUAL) if len(said) else _MOST_USUAL / 2
+        return cls(shortfalls, chance, float(_stretches(shares).max()), usual + _TOLERANCE)
+
+
+def _stretches(values: Floats) -> Floats:
+    totals = np.cumsum(values)
+    length = min(_STRETCH, len(totals))
+    return (totals[length - 1 :] - np.append(0, totals[:-length])) / _STRETCH
 
 
 def by_phone(shortfalls: Floats, lengths: Ints) -> Floats:

@@ -1,15 +1,17 @@
 """Passing over the faults of a short transcript: speech that it leaves out, and words that were never said."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.aligner.confidence import Misfit
+from xlingual.aligner.confidence import Fit, Misfit
 from xlingual.aligner.forced import Aligner, Found
 from xlingual.aligner.long_audio import UNTRANSCRIBED
 from xlingual.alignment import Alignment
-from xlingual.base.arrays import Floats32, Frames
+from xlingual.base.arrays import Floats32, Frames, offsets_of
+from xlingual.errors import UtteranceError
 from xlingual.graph.compiling import GraphCompiler
 from xlingual.graph.network import END, NO_WORD, START, Network
 from xlingual.lang.lexicon import UNKNOWN, Word
@@ -19,11 +21,11 @@ from xlingual.model.coverage import with_spoken_noise
 from xlingual.recognition.search import Evidence, best_path
 
 # Costs are in units of `chance`: what a frame of speech loses under a phone taken at random.
-_STRAY_FRAME = 0.45
 _STRAY = 5.0
 _SKIP = 4.0
 _SKIPPED_PHONE = 0.4
 _BEAM = 60.0
+_LONGEST_SKIP = 60  # phones
 _PAUSE_FRAME = 0.1  # in stray speech, so that it ends where the sound does
 _STRAY_WORD = Word(UNTRANSCRIBED, UNKNOWN)
 
@@ -45,11 +47,17 @@ class Mender:
         self._misfit = Misfit(self.model)
         self._compile = GraphCompiler(self._misfit.monophones)
 
-    def __call__(self, words: Sequence[Word], frames: Frames, chance: float) -> Mended | None:
-        """None if the transcript is best taken as it is."""
+    def __call__(self, words: Sequence[Word], frames: Frames, fit: Fit) -> Mended | None:
+        """None if the transcript is best taken as it is. `fit` is how well it does so."""
+        with suppress(UtteranceError):
+            return self._mended(words, frames, fit)
+        return None
+
+    def _mended(self, words: Sequence[Word], frames: Frames, fit: Fit) -> Mended | None:
+        chance = fit.chance
         broad = self._misfit.monophones
         graph = self._compile(self._network(words, chance))
-        table = _with_strays(self._misfit.state_scores(frames), broad, chance)
+        table = _with_strays(self._misfit.state_scores(frames), broad, fit)
         path = best_path(graph.arcs(), Evidence(table), _BEAM * chance)
         units = np.searchsorted(graph.firsts, path.nodes, side="right") - 1
         heard = [index for index in dict.fromkeys(graph.network.words[u] for u in np.unique(units)) if index != NO_WORD]
@@ -57,7 +65,7 @@ class Mender:
             return None  # with most of it gone, the transcript is another's, and doubt says so
 
         said = [words[index] if index < len(words) else _STRAY_WORD for index in heard]
-        table = _with_strays(self._aligner.scorer(frames), self.model, chance)
+        table = _with_strays(self._aligner.scorer(frames), self.model, fit)
         found = self._aligner.search(said, frames, Evidence(table))
         unspoken = [word.spelling for index, word in enumerate(words) if index not in heard]
         return Mended(found, _told(found.alignment, unspoken))
@@ -66,18 +74,20 @@ class Mender:
         """Word i may be skipped, and stray speech before it has the index len(words) + i."""
         model, network = self._misfit.monophones, Network()
         assert model.silence is not None
+        passed = offsets_of([min(len(way.phones) for way in word.pronunciations) for word in words])
+        gaps: list[int] = []
         last = START
-        skipping = network.add(None)  # a lane beside the words, in which they pass unsaid
         for index in range(len(words) + 1):
-            network.join(skipping, last := network.add(None, last))
             last = network.maybe(model.silence, last, 0.3)
             stray = network.add(SPOKEN_NOISE, last, -_STRAY * chance, len(words) + index)
-            last = network.add(None, last)
-            network.join(network.maybe(model.silence, stray, 0.3), last)
+            gaps.append(network.add(None, last))
+            network.join(network.maybe(model.silence, stray, 0.3), gaps[-1])
+            # A skip lands past the gap, since chains of skips would each be followed at every frame.
+            last = network.add(None, gaps[-1])
+            for earlier in np.flatnonzero(passed[index] - passed[:index] <= _LONGEST_SKIP).tolist():
+                cost = _SKIP + _SKIPPED_PHONE * (passed[index] - passed[earlier])
+                network.join(gaps[earlier], last, -cost * chance)
             if index < len(words):
-                cost = _SKIPPED_PHONE * min(len(way.phones) for way in words[index].pronunciations)
-                skipping = network.add(None, skipping, -cost * chance)
-                network.join(last, skipping, -(_SKIP + cost) * chance)
                 last = self._word(network, last, words[index], index)
         network.join(last, END)
         return network
@@ -92,12 +102,12 @@ class Mender:
         return end
 
 
-def _with_strays(scores: Floats32, model: AcousticModel, chance: float) -> Floats32:
+def _with_strays(scores: Floats32, model: AcousticModel, fit: Fit) -> Floats32:
     """Spoken noise becomes any sound at all: a little less likely than the best state, and as a pause no better."""
     noise = list(model.hmm(SPOKEN_NOISE).states)
     assert model.silence is not None
-    pause = scores[:, list(model.hmm(model.silence).states)].max(axis=1) - _PAUSE_FRAME * chance
-    scores[:, noise] = np.maximum(scores.max(axis=1) - _STRAY_FRAME * chance, pause)[:, None]
+    pause = scores[:, list(model.hmm(model.silence).states)].max(axis=1) - _PAUSE_FRAME * fit.chance
+    scores[:, noise] = np.maximum(scores.max(axis=1) - fit.tolerance * fit.chance, pause)[:, None]
     return scores
 
 

@@ -25,7 +25,6 @@ logger = logging.getLogger("xlingual")
 
 _FEWEST_PHONES = 10  # in a transcript that can be checked, or mended
 _NEARLY_AS_BAD = 0.8  # 97 in 100 right transcripts of hard speech stay below it
-_SUSPECT = 0.4  # the worst stretch's misfit, as a share of chance, from which a transcript is looked into
 
 
 class Appraised(NamedTuple):
@@ -82,7 +81,7 @@ class Appraiser:
         try:
             found = self.aligner.search(words, frames)
         except UtteranceError:  # as when there is more text than the speech can hold
-            if self.misfit and self.mender and (mended := self.mender(words, frames, self.misfit.chance(frames))):
+            if self.misfit and self.mender and (mended := self.mender(words, frames, self.misfit.unaligned(frames))):
                 return mended.found, Appraised(mended.found.alignment, confidence.WRONG, faults=mended.faults)
             raise
         phones, clock = found.alignment.tier("phone"), self.aligner.model.front_end.clock
@@ -93,11 +92,11 @@ class Appraiser:
         fit = self.misfit.fit(frames, phones, lengths)
         misfit = confidence.utterance_misfit(phones, confidence.by_phone(fit.shortfalls, lengths))
         appraised = Appraised(found.alignment, misfit if spoken else None)
-        if not self.checks or spoken < _FEWEST_PHONES or fit.worst() < _SUSPECT:
+        if not self.checks or spoken < _FEWEST_PHONES or fit.worst < fit.tolerance:
             return found, appraised
         if _mismatches(self.aligner, self.misfit, frames, phones, misfit):
             appraised = appraised._replace(mismatch=True)
-        if self.mender and (mended := self.mender(words, frames, fit.chance)):
+        if self.mender and (mended := self.mender(words, frames, fit)):
             return mended.found, appraised._replace(measure=misfit + confidence.HALF_SURE, faults=mended.faults)
         return found, appraised
 
