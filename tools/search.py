@@ -24,7 +24,7 @@ from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus
 from xlingual.training.speakers import gains_by_adapting
 
-LOWEST_SCORE = 0.001
+LOWEST_SCORE = 0.01
 LIKELY = 0.5
 
 

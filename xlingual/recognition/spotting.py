@@ -24,13 +24,15 @@ from xlingual.recognition.word_decoder import WordDecoder, word_weighting
 WANTED_SHARE = 1.0  # for the words that are sought
 MOST_WANTED = 0.003  # for one of them
 PHONE_SHARE = 0.01
+_TEMPERATURE = 2.0  # flatter shares tell the sure hits from the very sure
+_USUAL_PHONES = 5  # a longer word has more near rivals, and yet is less often found by chance
 _LIGHTER = 0.65  # than in a transcription: the words that are sought are seldom in the text
 _OVERLAP, _GAP = 0.08, 0.5  # seconds between the words of a phrase
 Pronunciations = Mapping[str, Sequence[Pronunciation]]
 
 
 class Hit(NamedTuple):
-    """Times are seconds. The `score`, from 0 to 1, is the word's share among all that may have been said there."""
+    """Times are seconds. The `score`, from 0 to 1, follows the word's share among all that may be said there."""
 
     word: str
     start: float
@@ -81,6 +83,7 @@ class Spotter:
         self.spellings: dict[int, list[str]] = {}
         for word, ways in wanted.items():
             self.spellings.setdefault(numbers[_sound(ways)], []).append(word)
+        self.lengths = {numbers[_sound(ways)]: len(ways[0].phones) for ways in wanted.values()}
         self.sought = np.array(list(self.spellings))
 
     def __call__(self, decoder: WordDecoder, frames: Frames, weighting: Weighting) -> list[Hit]:
@@ -88,11 +91,10 @@ class Spotter:
         lattice = decoder.lattice(Evidence.on_demand(decoder.scorer, frames), weighting, None)
         every = lattice.hypotheses(decoder.tree.marks)
         found = _apart(every.select(np.isin(every.words, self.sought)))
-        tier = decoder.tier(found, every, weighting)
-        assert tier.confidences is not None
-        rows = zip(
-            found.words.tolist(), tier.starts.tolist(), tier.ends.tolist(), tier.confidences.tolist(), strict=True
-        )
+        shares = found.confidences(every, 1 / (_TEMPERATURE * weighting.weight))
+        scores = shares ** (_USUAL_PHONES / np.array([self.lengths[word] for word in found.words.tolist()]))
+        starts, ends = map(decoder.model.front_end.clock.seconds, (found.starts, found.ends))
+        rows = zip(found.words.tolist(), starts.tolist(), ends.tolist(), scores.tolist(), strict=True)
         return [Hit(spelling, *place) for word, *place in rows for spelling in self.spellings[word]]
 
 

@@ -66,7 +66,7 @@ class WordDecoder(Recogniser):
         """Words with their phones and states. Their confidences cost next to nothing, and are always given."""
         lattice = self.lattice(Evidence.on_demand(self.scorer, frames), weighting, beam)
         best = lattice.best()
-        words = self.tier(best.hypotheses(self.tree.marks), lattice.hypotheses(self.tree.marks), weighting)
+        words = self._tier(best.hypotheses(self.tree.marks), lattice.hypotheses(self.tree.marks), weighting)
         return replace(read_path(self.model, self.tree.graph, best.path()), words=words)
 
     def labels(self, evidence: Evidence, weighting: Weighting, beam: float | None = None) -> list[str]:
@@ -97,7 +97,7 @@ class WordDecoder(Recogniser):
         )
         return search_words(space, evidence, limits)
 
-    def tier(self, chosen: Hypotheses, rivals: Hypotheses, weighting: Weighting) -> Tier:
+    def _tier(self, chosen: Hypotheses, rivals: Hypotheses, weighting: Weighting) -> Tier:
         """Without the pauses."""
         chosen, clock = chosen.select(chosen.words < len(self.words)), self.model.front_end.clock
         return Tier(
