@@ -4,12 +4,13 @@ import numpy as np
 from scipy.optimize import minimize
 from small_models import Held, random_model, random_speech
 
+from xlingual.aligner.forced import Aligner
 from xlingual.aligner.untranscribed import spans
 from xlingual.corpus.speech import Speech
 from xlingual.recognition import Decoder, Weighting
 from xlingual.recognition.search import Occupation
 from xlingual.training import fmllr
-from xlingual.training.speakers import adapt_to_speakers
+from xlingual.training.speakers import adapt_to_speakers, adapt_to_transcripts
 
 VOICE = np.array([[0.8, 0.1, 0.0, 0.9], [0.1, 1.1, -0.1, -0.6], [0.0, 0.2, 0.9, 0.5]])
 
@@ -62,6 +63,16 @@ def test_a_voice_is_undone_without_transcripts_and_a_brief_one_is_left_alone():
     assert list(transforms) == ["long"]
     clean = corpus.utterances[1].signal.frames
     assert np.abs(transforms["long"](in_voice(clean)) - clean).mean() < np.abs(in_voice(clean) - clean).mean() / 3
+
+
+def test_with_transcripts_every_speaker_is_adapted():
+    rng = np.random.default_rng(2)
+    model = random_model(rng, most=1, spread=5.0)
+    corpus = random_speech(rng, model, 12).corpus
+    voiced = corpus.subset(replace(u, signal=Held(in_voice(u.signal.frames)), speaker="ann") for u in corpus.utterances)
+    speech = adapt_to_transcripts(Aligner(model), Speech(voiced, model.front_end))[1]
+    clean = corpus.utterances[0].signal.frames
+    assert np.abs(speech.frames(voiced.utterances[0]) - clean).mean() < np.abs(in_voice(clean) - clean).mean() / 2
 
 
 def test_adapted_densities_go_when_the_model_changes():

@@ -263,3 +263,16 @@ def test_refined_boundaries_do_not_drift_along_a_long_utterance():
     states = [model.hmm(p).states[n - 1] for p, n in zip(coarse.states.labels, coarse.states.numbers, strict=True)]
     fine = refined(coarse, np.array(states, np.int32), aligner.scorer, frames)
     assert np.abs(fine.phones.starts - coarse.phones.starts)[-1000:].mean() < 0.003
+
+
+def test_speaker_adaptive_training_takes_the_voices_out_of_the_model(sources):
+    offsets = np.random.default_rng(5).normal(0, 1.0, (4, SIZE)).astype(np.float32)
+    corpus = draw(24, 7)[0]
+    voiced = corpus.subset(
+        Utterance(u.id, Held(u.signal.frames + offsets[n % 4]), u.words, f"s{n % 4}")
+        for n, u in enumerate(corpus.utterances)
+    )
+    model = default.transfer(sources, Speech(voiced, FRONT_END), context=False).model
+    sat = model.speaker_adaptive
+    assert sorted(sat.transforms) == ["s0", "s1", "s2", "s3"]
+    assert sat.adapted.moments()[1].mean() < 0.95 * model.mixtures.moments()[1].mean()

@@ -57,6 +57,12 @@ class Occupation(NamedTuple):
     states: Ints32
     weights: Floats32
 
+    @classmethod
+    def of_path(cls, states: Ints32) -> "Occupation":
+        """From the state of each node on a path, which is negative where the node emits nothing."""
+        states = states[states >= 0]
+        return cls(np.arange(len(states), dtype=np.int32), states, np.ones(len(states), np.float32))
+
 
 class Posteriors(NamedTuple):
     log_likelihood: float

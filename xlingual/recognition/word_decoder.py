@@ -75,9 +75,8 @@ class WordDecoder(Recogniser):
 
     def occupation(self, evidence: Evidence, weighting: Weighting) -> Occupation:
         """The states of the best path."""
-        states = self.tree.graph.states[self.lattice(evidence, weighting, None, rivals=False).tokens["node"]]
-        states = states[states >= 0]
-        return Occupation(np.arange(len(states), dtype=np.int32), states, np.ones(len(states), np.float32))
+        path = self.lattice(evidence, weighting, None, rivals=False).tokens
+        return Occupation.of_path(self.tree.graph.states[path["node"]])
 
     def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Self, Ints32, Ints32]:
         tokens = self.lattice(evidence, weighting, None).tokens

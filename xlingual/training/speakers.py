@@ -1,18 +1,19 @@
-"""Adapting to each speaker without transcripts, from what a first pass hears."""
+"""Adapting to each speaker, from what a first pass hears or from the transcripts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Generic, TypeVar
 
+from xlingual.aligner.forced import Aligner
 from xlingual.base.arrays import Frames
 from xlingual.corpus import Corpus, Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.frontend import Transform
 from xlingual.model import AcousticModel
 from xlingual.recognition.decoder import Recogniser, Weighting
-from xlingual.recognition.search import Evidence, Occupation
+from xlingual.recognition.search import Evidence, Occupation, best_path
 from xlingual.training.fmllr import Fmllr, can_adapt
 
 AnyRecogniser = TypeVar("AnyRecogniser", bound=Recogniser)
@@ -44,28 +45,46 @@ class Adapted(Generic[AnyRecogniser]):
 
 
 def adapt_to_speakers(decoder: AnyRecogniser, speech: Speech, weighting: Weighting) -> Adapted[AnyRecogniser]:
-    """An fMLLR transform for each speaker who says enough. Only one speaker's frames are held at a time."""
-    heard = list(_samples(speech.corpus)) if can_adapt(decoder.model) else []
-    if not heard:
-        return Adapted(decoder, decoder, {})
+    """An fMLLR transform for each speaker who says enough."""
+
+    def heard(_: Utterance, frames: Frames) -> Occupation:
+        return decoder.occupation(Evidence.on_demand(decoder.scorer, frames), weighting)
+
     target = decoder.model.for_adapted_speech()
+    transforms = _transforms(target, speech, heard, LEAST_SECONDS) if can_adapt(target) else {}
+    return Adapted(decoder, decoder.scoring_with(target) if transforms else decoder, transforms)
+
+
+def adapt_to_transcripts(aligner: Aligner, speech: Speech) -> tuple[AcousticModel, Speech]:
+    """The model and the speech for the second pass of an alignment, in which every speaker is adapted."""
+
+    def said(utterance: Utterance, frames: Frames) -> Occupation:
+        graph = aligner.graph(utterance)
+        path = best_path(graph.arcs(), Evidence.on_demand(aligner.scorer, frames), aligner.beam)
+        return Occupation.of_path(graph.states[path.nodes])
+
+    target = aligner.model.for_adapted_speech()
+    return target, speech.for_speakers(_transforms(target, speech, said, 0.0))
+
+
+def _transforms(
+    target: AcousticModel, speech: Speech, first_pass: Callable[[Utterance, Frames], Occupation], least_seconds: float
+) -> dict[str, Transform]:
+    """Only one speaker's frames are held at a time."""
+    if not (heard := list(_samples(speech.corpus, least_seconds))):
+        return {}
     fmllr = Fmllr(target)
-
-    def first_pass(_: Utterance, frames: Frames) -> tuple[Frames, Occupation]:
-        return frames, decoder.occupation(Evidence.on_demand(decoder.scorer, frames), weighting)
-
-    results = speech.subset(heard).map(first_pass, "adapting")
+    results = speech.subset(heard).map(lambda utterance, frames: (frames, first_pass(utterance, frames)), "adapting")
     by_speaker = groupby(results, lambda result: speaker_of(result[0]))
-    transforms = {speaker: fmllr([part for _, part in parts]) for speaker, parts in by_speaker}
-    return Adapted(decoder, decoder.scoring_with(target), transforms)
+    return {speaker: fmllr([part for _, part in parts]) for speaker, parts in by_speaker}
 
 
-def _samples(corpus: Corpus) -> Iterator[Utterance]:
+def _samples(corpus: Corpus, least_seconds: float) -> Iterator[Utterance]:
     seconds = corpus.durations()
     speakers: dict[str, list[Utterance]] = defaultdict(list)
     for utterance in corpus.utterances:
         if utterance.id in seconds:
             speakers[speaker_of(utterance)].append(utterance)
     for own in speakers.values():
-        if sum(seconds[utterance.id] for utterance in own) >= LEAST_SECONDS:
+        if sum(seconds[utterance.id] for utterance in own) >= least_seconds:
             yield from corpus.subset(own).sample(MOST_SECONDS)

@@ -1,0 +1,64 @@
+"""Models of speaker-adaptive training, and speakers' transforms, in the files of each toolkit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from small_models import random_mixtures, random_model
+
+from xlingual.formats import mfa
+from xlingual.formats.kaldi.tables import read_table, write_table
+from xlingual.formats.models import read_model, write_model
+from xlingual.formats.speakers import write_transforms
+from xlingual.frontend import Transform
+from xlingual.scorer import Scorer
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def phone_scores(model, frames):
+    return Scorer(model)(frames)[:, [state for phone in "abc" for state in model.hmm(phone).states]]
+
+
+def voice(rng, size):
+    return Transform(np.eye(size, size + 1) + rng.normal(0, 0.1, (size, size + 1)))
+
+
+@pytest.mark.parametrize("format", ["htk", "kaldi", "mfa"])
+def test_both_sets_of_gaussians_come_back(rng, tmp_path, format):
+    model = replace(random_model(rng, dimension=39), front_end=mfa.FRONT_END)
+    model = model.with_sat(random_mixtures(rng, model.state_count, 39))
+    write_model(tmp_path / "model", model, format=format)
+    again, frames = read_model(tmp_path / "model"), rng.normal(size=(5, 39)).astype(np.float32)
+    for ours, theirs in [(model, again), (model.for_adapted_speech(), again.for_adapted_speech())]:
+        np.testing.assert_allclose(phone_scores(theirs, frames), phone_scores(ours, frames), rtol=1e-4)
+    assert not np.allclose(phone_scores(again, frames), phone_scores(again.for_adapted_speech(), frames))
+
+
+def test_adapted_gaussians_are_not_used_beside_hmms_that_were_replaced(rng, tmp_path):
+    model = random_model(rng)
+    write_model(tmp_path / "model", model.with_sat(random_mixtures(rng, model.state_count)))
+    write_model(tmp_path / "other", random_model(rng))
+    (tmp_path / "model/hmmdefs").write_bytes((tmp_path / "other/hmmdefs").read_bytes())
+    assert read_model(tmp_path / "model").speaker_adaptive is None
+
+
+def test_a_cmllr_file_is_the_same_transform(rng, tmp_path):
+    model, transform, frames = random_model(rng), voice(rng, 3), rng.normal(size=(5, 3)).astype(np.float32)
+    write_model(tmp_path / "model", model)
+    write_transforms(tmp_path / "speakers", {"ann": transform})
+    adapted = read_model(tmp_path / "model", transform=tmp_path / "speakers/ann.cmllr")
+    jacobian = np.linalg.slogdet(transform.matrix[:, :-1])[1]
+    found = phone_scores(adapted, adapted.front_end.stages[-1](frames))
+    np.testing.assert_allclose(found, phone_scores(model, transform(frames)) + jacobian, atol=1e-3)
+
+
+def test_kaldi_applies_the_same_transform(rng, tmp_path, kaldi):
+    transform, frames = voice(rng, 3), rng.normal(size=(5, 3)).astype(np.float32)
+    write_transforms(f"ark:{tmp_path}/trans", {"ann": transform})
+    write_table(tmp_path / "in.ark", [("ann", frames)])
+    kaldi("transform-feats", f"ark:{tmp_path}/trans", f"ark:{tmp_path}/in.ark", f"ark:{tmp_path}/out.ark")
+    np.testing.assert_allclose(dict(read_table(tmp_path / "out.ark"))["ann"], transform(frames), atol=1e-5)
