@@ -14,7 +14,7 @@ from itertools import pairwise
 from xlingual.corpus.anchors import Anchor, Plan, Row
 from xlingual.formats.annotations.document import Document, Voice
 from xlingual.lang.lexicon import Lexicon
-from xlingual.lang.phones import is_silence
+from xlingual.lang.phones import SPOKEN_NOISE, is_silence
 from xlingual.lang.spelling import bare
 
 _REACH = 0.1  # seconds from a word, within which a phone is its own
@@ -92,7 +92,8 @@ class Corrections:
         if not any(map(self._is_by_hand, anchors)):
             return ()
         said = self._said(tokens)
-        if self._keys(self._said(token for a in anchors for token in a.head.label.split())) == self._keys(said):
+        placed_text = " ".join(anchor.head.label for anchor in anchors if not _is_stray(anchor, said))
+        if self._keys(self._said(placed_text.split())) == self._keys(said):
             return tuple(anchors)
         labels = [anchor.head.label for anchor in anchors]
         plan: list[Anchor | str] = []
@@ -117,3 +118,8 @@ class Corrections:
 
     def _keys(self, labels: Iterable[str]) -> list[str]:
         return list(map(bare, labels) if self._lexicon else labels)
+
+
+def _is_stray(anchor: Anchor, said: Sequence[str]) -> bool:
+    """Whether it marks a sound that the text has no word for."""
+    return [phone.label for phone in anchor.phones] == [SPOKEN_NOISE] and anchor.head.label not in said

@@ -9,7 +9,11 @@ import soundfile
 from field_files import annotations, assert_sound_eaf, open_eaf, write_eaf, write_media
 from praatio import textgrid
 
+from xlingual.corpus.anchors import Row
+from xlingual.formats.annotations.corrections import Corrections, anchors_of, digest
+from xlingual.formats.annotations.document import Document, Layer, Marks, Voice
 from xlingual.formats.annotations.registry import read_document
+from xlingual.lang.lexicon import Lexicon
 from xlingual.lang.phones import is_speech
 from xlingual.tools import api
 from xlingual.tools.demo import DATA
@@ -81,7 +85,8 @@ def test_our_tiers_go_under_the_users_which_all_stay(talk, align, tmp_path):
     }
     assert (out.parent / eaf.media_descriptors[0]["RELATIVE_MEDIA_URL"]).samefile(talk[0] / "IMG_0001.m4a")
     assert_sound_eaf(out)
-    onsets = sorted(row[0] for speaker in ("Zoe", "Al") for row in rows_of(out, f"{speaker} - phones"))
+    phones = rows_of(out, "Zoe - phones") + rows_of(out, "Al - phones")
+    onsets = sorted(start for start, _, label in phones if is_speech(label))
     assert np.abs(np.array(onsets) - talk[2]).mean() < 0.02
 
 
@@ -128,7 +133,7 @@ def test_what_a_person_placed_outlasts_every_round(talk, align, cli, demo_run, t
 
     align(files[2].parent, tmp_path / "phones.csv")
     table = [row for row in csv.DictReader((tmp_path / "phones.csv").open()) if row["speaker"] == "Al"]
-    spoken = [row for row in by_hand["Al - phones"] if is_speech(row[2])]
+    spoken = [row for row in by_hand["Al - phones"] if row[2] != "sil"]
     assert [float(row["duration"]) for row in table] == pytest.approx([b - a for a, b, _ in spoken], abs=2e-4)
     assert [(row["phone"], row["file"]) for row in table] == [(row[2], "talk") for row in spoken]
 
@@ -150,6 +155,16 @@ def test_a_corrected_text_is_aligned_around_a_word_placed_by_hand(talk, align, t
     assert found[1][0] == pytest.approx(words[1][0], abs=0.05)
     if suffix == ".eaf":
         assert_sound_eaf(second)
+
+
+def test_our_mark_for_stray_sound_is_no_change_of_the_text():
+    words = [Row(0, 1, "ta"), Row(1, 2, "<untranscribed>"), Row(2, 3, "ka")]
+    phones = [Row(0, 1, "t"), Row(1, 2, "spn"), Row(2, 3, "k")]
+    voice = Voice("", "text", "words", "phones")
+    document = Document([Layer("words", words), Layer("phones", phones)])
+    anchors = anchors_of(document, voice)
+    document = Document(document.layers, Marks([voice], frozenset(map(digest, anchors[1:]))))
+    assert Corrections(document, voice, Lexicon(spell=True)).plan(["ta", "ka"], 0, 3) == tuple(anchors)
 
 
 def test_a_word_with_a_gloss_is_the_users(talk, align, cli, demo_run, tmp_path):
@@ -200,7 +215,7 @@ def test_a_first_pass_is_corrected_in_its_tier_of_utterances(talk, cli, demo_run
     assert " ".join(row[2] for row in rows_of(draft, "utterances")).split() == heard
     edit(draft, "utterances", lambda rows: [(*rows[0][:2], "a " + rows[0][2]), *rows[1:]])
     cli("align", *model, "--data", draft.parent, "--out", tmp_path / "out")
-    assert [row[2] for row in rows_of(tmp_path / "out" / draft.name, "phones") if row[2] != "sil"] == ["a", *heard]
+    assert [row[2] for row in rows_of(tmp_path / "out" / draft.name, "phones") if is_speech(row[2])] == ["a", *heard]
 
 
 @pytest.mark.parametrize("suffix", [".eaf", ".TextGrid"])
