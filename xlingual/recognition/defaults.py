@@ -6,7 +6,7 @@ from xlingual.recognition.decoder import Weighting
 
 _CEPSTRAL = Weighting(6.0, 2.0)
 _ENCODED = Weighting(8.0, 15.0)  # a source's Gaussians on an encoder's frames
-_DISCRIMINATIVE = Weighting(5.5, 14.0)  # on features that were trained for the language
+_DISCRIMINATIVE = Weighting(6.0, 15.0)  # on features that were trained for the language
 
 
 def default_weighting(model: AcousticModel) -> Weighting:
