@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from xlingual.base.arrays import Frames
-from xlingual.errors import FormatError, XlingualError
+from xlingual.errors import FormatError, XlingualError, some
 from xlingual.formats import models
 from xlingual.formats.annotations import alignments
 from xlingual.formats.annotations.converting import convert_documents
@@ -93,17 +93,16 @@ def convert(
 
 
 def _convert_model(source: PathLike, config: PathLike | None, output: models.ModelOutput) -> str:
-    model = models.read_model(source, config=config or (), context=False)
+    top, *inner = models.model_folders(source)
+    model = models.read_model(top, config=config or (), context=False)
     summary = f"wrote a model of {len(model.phones)} phones"
-    if not models.has_context_folder(source):
-        output.write(model)
-    elif output.format == "htk" and not output.is_file:
-        output.write(models.read_model(source, config=config or ()), monophones=model)
-        summary += ", and its triphones"
-    else:
-        output.write(model)
-        left_out = Path(source, models.CONTEXT_FOLDER)
-        logger.warning("%s holds only the monophones; the triphones of %s are left out", output.path, left_out)
+    if inner and output.format == "htk" and not output.is_file:
+        *between, best = (models.read_model(folder, context=folder == inner[-1]) for folder in inner)
+        output.write(best, simpler=[model, *between])
+        return f"{summary}, and its {some(folder.relative_to(top) for folder in inner)}"
+    output.write(model)
+    if inner:
+        logger.warning("%s holds only the monophones; %s are left out", output.path, some(inner))
     return summary
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xlingual.alignment import Alignment
 from xlingual.corpus import Corpus
@@ -135,7 +135,7 @@ def _as_source(source: ModelLike, encoder: Encoder | None) -> AcousticModel:
     return files.read(context=False)
 
 
-def read_source(path: PathLike, config: PathLike | None = None, sample_rate: float | None = None) -> Any:
+def read_source(path: PathLike, config: PathLike | None = None, sample_rate: float | None = None) -> ModelFiles:
     """It is read once the job knows which of the folder's models it wants."""
     return ModelFiles(path, [config] if config else (), sample_rate)
 

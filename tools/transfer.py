@@ -60,6 +60,7 @@ def transfer(
     mapping: PathLike | UnitMap | None = None,
     untranscribed: DataLike | None = None,
     context: bool = True,
+    voices: bool = True,
     level: str | None = None,
     n_best: int | None = None,
     normalise: str | None = None,
@@ -107,7 +108,8 @@ def transfer(
     if result.doubtful:
         logger.warning("these do not fit their transcripts, and were left out: %s", some(result.doubtful, 100))
     if output:
-        output.write(result.model, corpus, result.simpler, partial(_write_findings, output.path, result, pieces))
+        findings = partial(_write_findings, output.path, result, pieces, voices)
+        output.write(result.model, corpus, result.simpler, findings)
     return result
 
 
@@ -126,9 +128,9 @@ def _asked_front_end(given: FrontEnd | None, corpus: Corpus, output: ModelOutput
     return default_front_end(output.format, recorded_rate(corpus), output.lang) if output else None
 
 
-def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, folder: Path) -> None:
+def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, voices: bool, folder: Path) -> None:
     write_findings(folder, result)
-    write_lines(folder / report.FILE_NAME, [page_of(name, result, pieces)])
+    write_lines(folder / report.FILE_NAME, [page_of(name, result, pieces, voices)])
 
 
 @command_line("transfer")
@@ -143,6 +145,7 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
 @click.option("--mapping", "--map", metavar="FILE", help="A phone map to start from; without data, to use as it is.")
 @click.option("--untranscribed", metavar="DIR", help="More speech, without text. It is used if it helps.")
 @click.option("--context/--no-context", default=True, help="Allow a context-dependent model.")
+@click.option("--voices/--no-voices", default=True, help="Put excerpts of the speech in the report.")
 @click.option("--method", type=click.Choice(METHODS), default="default", help="`paper` is the published method alone.")
 @click.option("--level", type=click.Choice(LEVELS), help="For `paper`.  [default: state]")
 @click.option("--n-best", type=click.IntRange(1), help="For `paper`: source units for each target unit.  [default: 3]")

@@ -19,7 +19,6 @@ from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.orthography import read_orthography
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import Lexicon
-from xlingual.model import AcousticModel
 from xlingual.tools.inputs import ModelFiles, read_source, source_names
 
 Function = Callable[..., Any]
@@ -102,7 +101,7 @@ def _read_model(
 
 def _read_sources(
     source: tuple[str, ...], source_config: tuple[str, ...], source_rate: tuple[str, ...]
-) -> dict[str, AcousticModel]:
+) -> dict[str, ModelFiles]:
     paths = source_names(source)
     configs, rates = _by_source(source_config, paths), _by_source(source_rate, paths)
     return {

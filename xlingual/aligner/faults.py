@@ -25,6 +25,7 @@ _STRAY = 5.0
 _SKIP = 4.0
 _SKIPPED_PHONE = 0.4
 _BEAM = 60.0
+_STRAY_PHONES = 8  # at least, of three frames each: anything shorter is only an unclear sound
 _LONGEST_SKIP = 60  # phones
 _PAUSE_FRAME = 0.1  # in stray speech, so that it ends where the sound does
 _STRAY_WORD = Word(UNTRANSCRIBED, UNKNOWN)
@@ -79,7 +80,9 @@ class Mender:
         last = START
         for index in range(len(words) + 1):
             last = network.maybe(model.silence, last, 0.3)
-            stray = network.add(SPOKEN_NOISE, last, -_STRAY * chance, len(words) + index)
+            stray = network.add(None, last, -_STRAY * chance)
+            for _ in range(_STRAY_PHONES):
+                stray = network.add(SPOKEN_NOISE, stray, word=len(words) + index)
             gaps.append(network.add(None, last))
             network.join(network.maybe(model.silence, stray, 0.3), gaps[-1])
             # A skip lands past the gap, since chains of skips would each be followed at every frame.

@@ -13,14 +13,16 @@ from xlingual.model import AcousticModel
 from xlingual.training.reduce import reduced
 
 FRAMES_PER_GAUSSIAN = 10
-_LEAST_GAUSSIANS = 5  # for each state, on average: fewer would lose what the sources know
+_PHONE_GAUSSIANS, _STATE_GAUSSIANS = 27, 4  # at least, on average: fewer would lose what the sources know
 _FLOOR_QUANTILE = 0.6  # of the variances in use, at FRAMES_PER_GAUSSIAN. It falls as the frames grow
 
 
 def sized(model: AcousticModel, occupancy: Floats) -> AcousticModel:
     """`occupancy` is the number of frames in each state. The floor binds only later re-estimation."""
     frames = occupancy.sum()
-    budget = max(int(frames / FRAMES_PER_GAUSSIAN), _LEAST_GAUSSIANS * model.state_count)
+    budget = max(
+        int(frames / FRAMES_PER_GAUSSIAN), _PHONE_GAUSSIANS * len(model.phones), _STATE_GAUSSIANS * model.state_count
+    )
     stream = reduced(model.mixtures, budget, occupancy)
     quantile = _FLOOR_QUANTILE * min(FRAMES_PER_GAUSSIAN * len(stream.gaussians) / frames, 1)
     # Silence is narrow and common. A floor that overlooked it would let pauses be heard as phones.

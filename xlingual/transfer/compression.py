@@ -19,7 +19,7 @@ from xlingual.transfer.feature_mapping import regression
 from xlingual.transfer.screening import screen
 
 _SECONDS = 300  # of speech that the principal axes and the regression come from
-_AXES = 320
+_AXES = 256
 _LOW_LAYERS = 0.5  # their weight beside the highest, which tells phones apart best
 _DISCRIMINANTS = 48
 _MEAN_FRAMES = 5.0  # what the first model is worth to a state's mean
@@ -36,7 +36,9 @@ def compressed(corpus: Corpus, encoder: Encoder) -> Speech:
 
     sample = Speech(corpus.subset(corpus.sample(_SECONDS)), FrontEnd(encoder))
     moments = sample.sum(lambda: ClassMoments.zeros(1, encoder.dimension), add, "encoding")
-    emphasis = np.repeat([1 if layer == max(encoder.layers) else _LOW_LAYERS for layer in encoder.layers], encoder.width)
+    emphasis = np.repeat(
+        [1 if layer == max(encoder.layers) else _LOW_LAYERS for layer in encoder.layers], encoder.width
+    )
     variances, axes = principal_axes(moments.within() * np.outer(emphasis, emphasis), _AXES)
     scales = variances**-0.25 / np.sqrt(np.sqrt(variances).mean())
     projection = Transform(centred(axes * np.outer(scales, emphasis), moments.means()[0]))

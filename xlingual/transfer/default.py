@@ -133,7 +133,7 @@ def _options(phones: Sequence[str], frames: int, untranscribed: Speech | None, c
         yield Option(_SELF_TRAINING, partial(self_training.self_trained, phones=phones, untranscribed=sample), 0.0)
     yield Option("semi-tied transform", systems.decorrelated, 0.0)
     if context and can_be_listed(phones):
-        least = len(phones) * STATES_PER_PHONE + round(min((frames / 1000) ** 1.5, 150 + 2 * frames**0.5))
+        least = len(phones) * STATES_PER_PHONE + round(min((frames / 1800) ** 2, 150 + 2 * frames**0.5))
         for larger, size in enumerate(sorted({min(least << n, _MAX_STATES) for n in range(2)})):
             # The measure is blind to how contexts steer the search, so they must clearly lose to be left out.
             stage = partial(systems.in_context, phones=phones, size=size)

@@ -29,7 +29,6 @@ from xlingual.transfer.result import Choice
 from xlingual.transfer.systems import System
 
 SECONDS = 7200  # of speech that is learnt from, since its frames are held in memory
-_RELABELLINGS = 2
 _ALL_FRAMES = 120_000  # with more, every other frame is enough
 _IMAGINED = 30  # frames drawn for each state around its mean, which is all that an unheard phone has
 _LEAST_STEPS, _FRAMES_PER_STEP = 1200, 50
@@ -118,9 +117,7 @@ def learn(
     sample = speech.corpus.sample(first_model.SECONDS)
     prior = expected_means(first, own, speech)
     labels = Labels.by(first, own.subset(sample), phones)
-    for left in reversed(range(_RELABELLINGS)):
-        linear = Linear.fit(labels.on(speech).values(), prior)
-        labels = linear.labels(speech.subset(sample) if left else speech, phones, labels)
+    labels = Linear.fit(labels.on(speech).values(), prior).labels(speech, phones, labels)
     parts = list(labels.on(speech, _halved).values())
     trainer = _Trainer(speech.front_end, phones, Linear.fit(parts, prior), labels.staying(len(prior)))
 
