@@ -25,6 +25,7 @@ from xlingual.formats.speakers import check_transforms_output, write_transforms
 from xlingual.frontend import Transform
 from xlingual.lang.accuracy import Errors, count_errors, plain_words
 from xlingual.model import AcousticModel
+from xlingual.model.coverage import with_tones_of
 from xlingual.model.texts import WORD_ORDER
 from xlingual.recognition import Decoder, Weighting
 from xlingual.recognition.decoder import Recogniser
@@ -39,6 +40,7 @@ from xlingual.tools.common.language import (
     Sentences,
     TextLike,
     in_model_phones,
+    lexicon_for,
     phone_bigram,
     phone_sentences,
     word_ngram,
@@ -113,7 +115,8 @@ def decode(
         if corpus.lexicon is None:
             raise XlingualError("--level word needs --lexicon or --spell")
         language = word_ngram(model, corpus.lexicon, lm, lm_text, order or WORD_ORDER)
-        model, pronunciations = in_phones_of(model, shared_words(language, corpus.lexicon))
+        entries = lexicon_for(model, corpus, corpus.lexicon, language.words)
+        model, pronunciations = in_phones_of(model, shared_words(language, entries))
         decoder, default = WordDecoder(model, language, pronunciations, max_active or MAX_ACTIVE), word_weighting(model)
         if lm_out:
             write_arpa(lm_out, language)
@@ -123,6 +126,7 @@ def decode(
     result = Recognition("decoded", corpus)
     chosen = Weighting(default.weight if weight is None else weight, default.penalty if penalty is None else penalty)
     if held_out:
+        held_out = with_tones_of(model, held_out)
         chosen, errors = _tuned(decoder, held_out, chosen, adapt)
         result.notes.append(f"{errors.accuracy:.2f}% on the tuning speech")
     result.weighting = chosen

@@ -19,6 +19,7 @@ from xlingual.recognition.spotting import Hit, Spotter, hits_of, spotting_decode
 from xlingual.recognition.vocabulary import in_phones_of, look_up
 from xlingual.tools.common import encoders, options
 from xlingual.tools.common.encoders import PhonesLike
+from xlingual.tools.common.language import lexicon_for
 from xlingual.tools.common.listening import hearing, listening_model, speech_of
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus
@@ -73,6 +74,7 @@ def search(
     inventory = (phone for ways in spelled.values() for way in ways for phone in way.phones)
     model = listening_model(model, segmented.pieces, phones, inventory)
     text = model.texts.words if model.texts else None
+    entries = lexicon_for(model, corpus, entries, [*" ".join(lines).split(), *(text.labels if text else ())])
     queries = pronounce_queries(lines, entries, model)
     model, wanted = in_phones_of(model, queries.pronunciations)
     others = look_up([*entries.entries, *(text.labels if text else ())], entries)

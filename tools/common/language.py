@@ -3,8 +3,10 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 
+from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError, some
 from xlingual.formats.arpa import read_arpa
 from xlingual.formats.files.reading import PathLike, read_lines
@@ -14,6 +16,7 @@ from xlingual.lang.lexicon import Lexicon
 from xlingual.lang.ngram import Bigram, TextCounts
 from xlingual.lang.phones import is_speech
 from xlingual.model import AcousticModel
+from xlingual.model.coverage import with_tones_of
 from xlingual.model.texts import words_of
 from xlingual.recognition.decoder import speech_phones
 from xlingual.recognition.vocabulary import estimated
@@ -59,6 +62,12 @@ def word_ngram(
     if model.texts is None or model.texts.words is None:
         raise XlingualError("the model keeps no n-gram of words; give --lm or --lm-text")
     return estimated(model.texts.words.up_to(order), lexicon)
+
+
+def lexicon_for(model: AcousticModel, corpus: Corpus, lexicon: Lexicon, words: Iterable[str]) -> Lexicon:
+    """The lexicon that spells these words with their tones, if the model tells those apart."""
+    said = replace(corpus.utterances[0], words=tuple(words))
+    return with_tones_of(model, Corpus((said,), lexicon)).lexicon or lexicon
 
 
 def word_counts(text: TextLike, lexicon: Lexicon, order: int) -> TextCounts:
