@@ -12,13 +12,15 @@ weight=11
 TIMEFORMAT='%U + %S CPU seconds'
 export OPENBLAS_NUM_THREADS=1
 peer=$1 model=$(realpath "$2") data=$(realpath "$3") lexicon=$(realpath "$4") arpa=$(realpath "$5")
+# In Kaldi's lexicon, each word pays ln 0.5 for having a pause after it or not.
+penalty=$([ "$peer" = kaldi ] && echo -7.6 || echo 0)
 here=$(cd "$(dirname "$0")/../kaldi" && pwd)
 mkdir -p "$6"
 work=$(realpath "$6")
 
 echo "xlingual"
 time xlingual decode --model "$model" --data "$data" --lexicon "$lexicon" --level word --lm "$arpa" -s $weight \
-  --no-adapt --jobs 1 --out "$work/xlingual.ctm" --overwrite 2> "$work/xlingual.log"
+  -p "$penalty" --no-adapt --jobs 1 --out "$work/xlingual.ctm" --overwrite 2> "$work/xlingual.log"
 xlingual score --level word --ref "$data" --hyp "$work/xlingual.ctm"
 
 with_kaldi() {
