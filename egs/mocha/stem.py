@@ -56,17 +56,15 @@ def main():
             models = {speaker: train(corpus, speaker, **ROWS[row]) for speaker in SPEAKERS}
             first[row] = models[SPEAKERS[0]]
             print_row(row, *(cell(corpus, *pair, silence=quiet) for quiet in (True, False) for pair in models.items()))
+        if "encoder" not in first:
+            return
         print()
-        print_row("System", "Speaker", f"{SPEAKERS[0]}'s model", "Adapted on a minute", "That minute alone")
-        print_row(*["---"] * 5)
-        for row in (row for row in ("extended", "encoder") if row in first):
-            for speaker in SPEAKERS[1:]:
-                models = (
-                    first[row],
-                    train(corpus, speaker, 60, model=first[row]),
-                    train(corpus, speaker, 60, **ROWS[row]),
-                )
-                print_row(row, speaker, *(cell(corpus, speaker, model) for model in models))
+        print_row("Speaker", f"{SPEAKERS[0]}'s model", "Adapted on a minute", "That minute alone")
+        print_row(*["---"] * 4)
+        for speaker in SPEAKERS[1:]:
+            adapted = train(corpus, speaker, 60, model=first["encoder"])
+            alone = train(corpus, speaker, 60, **ROWS["encoder"])
+            print_row(speaker, *(cell(corpus, speaker, model) for model in (first["encoder"], adapted, alone)))
 
 
 if __name__ == "__main__":

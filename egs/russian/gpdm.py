@@ -8,6 +8,7 @@ import argparse
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +18,12 @@ from threadpoolctl import threadpool_limits
 from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError
 from xlingual.formats.annotations import timit
-from xlingual.frontend import standard_front_end
+from xlingual.frontend import FrontEnd, standard_front_end
 from xlingual.gpdm import Calibrated, Examples, Gpdm, Recipe
+from xlingual.gpdm.narrowing import projection
 from xlingual.gpdm.segments import columns_of, evenly
 from xlingual.tools import api
+from xlingual.tools.common.plugin_features import encoder_for
 
 SMALL_SECONDS = 300
 TIMIT_DEV_UTTERANCES = 400
@@ -38,16 +41,17 @@ ROWS = {
     "fast": ("Trajectory mixture, `--fast`", "", Recipe(fast=True)),
     "alone": ("Trajectory mixture, `--no-fuse`", "", Recipe(fuse=False)),
     "default": ("Trajectory mixture + HMM (default)", "", Recipe()),
+    "network": ("Network", "", Recipe("network")),
 }
 COLUMNS = ("Model", "Paper, TIMIT", "Plain", "Tuned on dev", "Self-calibrated", "5 min", "Segments/s", "Training, s")
 
 
 class Task(NamedTuple):
     train: Examples
-    small: Examples
     dev: Examples | None
     test: Examples
     folding: Mapping[str, str]
+    small: "Task | None" = None  # five minutes
 
     def accuracy(self, model: Calibrated, scores: np.ndarray | None = None) -> str:
         def folded(phones: tuple[str, ...]) -> np.ndarray:
@@ -70,16 +74,26 @@ def read_russian(data: Path) -> timit.Timit:
     return timit.Timit(*map(corpora[0].subset, parts), alignments)
 
 
-def read_task(data: Path) -> Task:
+def read_task(data: Path, encoder: str | None = None, width: int = 40) -> Task:
+    """An encoder's frames are projected to `width` columns, as the training speech in question suggests."""
     russian = (data / "train" / "ref.ctm").is_file()
     train, dev, test, alignments = read_russian(data) if russian else timit.read_timit(data)
     dev = dev.subset(dev.utterances[row] for row in evenly(len(dev), min(len(dev), TIMIT_DEV_UTTERANCES)))
     count = np.searchsorted(np.cumsum(list(train.durations().values())), SMALL_SECONDS)
-    examples = (
-        Examples.aligned(Speech(corpus, standard_front_end()), alignments, silence=not russian) if corpus else None
-        for corpus in (train, train.subset(train.utterances[:count]), dev, test)
-    )
-    return Task(*examples, {} if russian else timit.TO_39)
+    small = train.subset(train.utterances[:count])
+
+    def front_end_for(corpus):
+        if encoder is None:
+            return standard_front_end()
+        wide = FrontEnd(encoder_for(encoder, None, corpus))
+        return wide.then(projection(Speech(corpus, wide), alignments, width))
+
+    def examples(front_end, *corpora):
+        return [Examples.aligned(Speech(c, front_end), alignments, silence=not russian) if c else None for c in corpora]
+
+    folding = {} if russian else timit.TO_39
+    little, heard = examples(front_end_for(small), small, test)
+    return Task(*examples(front_end_for(train), train, dev, test), folding, Task(little, None, heard, folding))
 
 
 def timed(work, *arguments):
@@ -100,7 +114,7 @@ def cells(task: Task, recipe: Recipe) -> Iterator[str]:
         yield task.accuracy(Calibrated.plain(model.members, task.train))
         yield task.accuracy(model.tuned(task.dev)) if task.dev else ""
         yield task.accuracy(model, scores)
-        yield task.accuracy(recipe.train(task.small))
+        yield task.small.accuracy(recipe.train(task.small.train))
     yield from (f"{float(f'{len(task.test) / scoring:.2g}'):,.0f}", f"{training:.1f}")
 
 
@@ -108,9 +122,9 @@ def plot_paths(task: Task, out: Path, phones: int = 6, each: int = 5) -> None:
     """The Lin-Lin latent paths of some test segments of the commonest phones. A dot marks each start."""
     from matplotlib.figure import Figure
 
-    model, figure = Gpdm.train(task.small), Figure((9, 6), layout="constrained")
+    model, figure = Gpdm.train(task.small.train), Figure((9, 6), layout="constrained")
     known = columns_of(task.test.phones, model.phones) >= 0
-    commonest, segments = np.argsort(-task.test.counts * known)[: min(phones, known.sum())], task.test.by_phone()
+    commonest, segments = np.argsort(-task.test.counts * known)[: min(phones, known.sum())], task.small.test.by_phone()
     for axes, label in zip(figure.subplots(2, phones // 2).flat, commonest, strict=False):
         for segment in segments[label][:each]:
             axes.plot(*model.latent_path(segment, task.test.phones[label]).T, marker="o", markevery=[0])
@@ -124,15 +138,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA", help="the Russian folder of prepare.py, or TIMIT's")
     parser.add_argument("--rows", nargs="*", choices=ROWS, default=list(ROWS), help="default: all")
+    parser.add_argument("--encoder", metavar="NAME", help="read its frames, not cepstra")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="also draw latent paths")
     arguments = parser.parse_args()
 
     with api.settings(jobs=1), threadpool_limits(1):
-        task = read_task(arguments.data)
-        print(f"{len(task.train)} segments to train on, {len(task.small)} in 5 minutes, {len(task.test)} to test\n")
+        tasks = cache(partial(read_task, arguments.data, arguments.encoder))
+        task = tasks(Recipe().width)
+        print(f"{len(task.train)} training segments, {len(task.small.train)} in 5 minutes, {len(task.test)} to test\n")
         print("|", " | ".join(COLUMNS), "|\n" + "|---" * len(COLUMNS) + "|")
         for name, published, recipe in map(ROWS.get, arguments.rows):
-            print(f"| {name} | {published} |", " | ".join(cells(task, recipe)), "|", flush=True)
+            own = tasks(recipe.width) if arguments.encoder else task
+            print(f"| {name} | {published} |", " | ".join(cells(own, recipe)), "|", flush=True)
         if arguments.plot:
             plot_paths(task, arguments.plot)
 

@@ -1,8 +1,8 @@
 """Print what `gpdm rescore` does to phone accuracy, as a Markdown table.
 
-Each DATA is a folder from prepare.py, Russian or Czech. The recogniser is the default `transfer` model, decoding
-under a bigram of all the training text, tuned on dev. The scorer learns from the recogniser's alignment of the
-same speech. Each gain has a 95% interval, from a paired bootstrap over utterances.
+Each DATA is a folder from prepare.py: Russian, Czech or Mboshi. The recogniser is the default `transfer` model,
+decoding under a bigram of all the training text, tuned on dev. The scorer learns from the recogniser's alignment of
+the same speech. Each gain has a 95% interval, from a paired bootstrap over utterances.
 """
 
 import argparse
@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from xlingual.alignment import Alignment
+from xlingual.formats.encoders import DEFAULT_ENCODER
 from xlingual.formats.kaldi.data import read_transcripts
 from xlingual.lang.accuracy import count_errors, without_silence
 from xlingual.tools import api
-from xlingual.tools.demo import DATA as DEMO_DATA
 from xlingual.tools.gpdm import gpdm_rescore, gpdm_train
 
-COLUMNS = ("Data", "Before", "Default", "`--lm-text`", "`--lm-text`, tuned on dev", "`--lm-text --lm-order 2`, tuned")
+COLUMNS = ("Data", "Before", "Same bigram", "Same bigram, `--keep-times`", "Trigram")
 
 
 def mistakes(folder: Path, heard: Mapping[str, Alignment]) -> np.ndarray:
@@ -43,21 +43,22 @@ def cells(data: Path, arguments: argparse.Namespace) -> Iterator[str]:
     if arguments.flat:
         model = api.train(speech, lexicon).model
     else:
-        model = api.transfer(arguments.source or sorted((DEMO_DATA / "sources").iterdir()), speech, lexicon).model
-    scorer = gpdm_train(speech, api.align(model, speech, lexicon)).model
+        model = api.transfer(arguments.source or (), speech, lexicon).model
+    scorer = gpdm_train(speech, api.align(model, speech, lexicon), encoder=arguments.encoder).model
     dev = api.decode(model, data / "dev", lm_text=text, tune_on=data / "dev")
     test = api.decode(model, data / "test", lm_text=text, weight=dev.weighting.weight, penalty=dev.weighting.penalty)
     before = mistakes(data / "test", test)
     yield f"{100 - 100 * before[0].sum() / before[1].sum():.1f}"
-    tuned = {"lm_text": text, "tune_on": data / "dev", "tune_hyp": dev}
-    for options in ({}, {"lm_text": text}, tuned, {**tuned, "lm_order": 2}):
+    bigram = {"lm_text": text, "lm_order": 2}
+    for options in (bigram, {**bigram, "keep_times": True}, {"lm_text": text}):
         yield gain(before, mistakes(data / "test", gpdm_rescore(scorer, data / "test", test, **options)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="+", metavar="DATA")
-    parser.add_argument("--source", type=Path, action="append", metavar="DIR", help="default: those of the demo")
+    parser.add_argument("--source", type=Path, action="append", metavar="DIR", help="default: the built-in ones")
+    parser.add_argument("--encoder", default=DEFAULT_ENCODER, help="the scorer's, or none; default: %(default)s")
     parser.add_argument("--flat", action="store_true", help="recognise with a model from `train`, without sources")
     parser.add_argument("--train", default="train_10m", help="the folder to learn from; default: %(default)s")
     parser.add_argument("--jobs", type=int, help="default: all cores")

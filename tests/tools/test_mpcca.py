@@ -202,17 +202,18 @@ def test_an_encoder_with_cepstra_beside_it_survives_storage(cli, speaker, transc
     assert tandem_front_end(standard_front_end(), tmp_path / "m", transcribed).dimension > 39
 
 
-@pytest.mark.parametrize("wide", [False, True])
-def test_a_model_adapts_to_other_tracks(speaker, tmp_path, wide):
-    corpus, tracks = api.read_corpus(speaker), read_tracks(speaker)
-    features = mel_cepstra().then(Splice(3, 3)) if wide else None
-    mpcca_train(corpus.subset(corpus.utterances[4:]), speaker, front_end=features, out=tmp_path / "m", **SMALL)
-    other = {key: replace(track, values=1.5 * track.values + 900) for key, track in tracks.items()}
-    adapted = mpcca_train(corpus.subset(corpus.utterances[:2]), other, model=tmp_path / "m").model
-    unseen = corpus.subset(corpus.utterances[2:4])
-    assert mpcca_evaluate(adapted, unseen, other).rmse < 0.1 * mpcca_evaluate(tmp_path / "m", unseen, other).rmse
+def test_a_model_adapts_to_other_tracks(model, speaker):
+    corpus, wide = api.read_corpus(speaker), mel_cepstra().then(Splice(3, 3))
+    first = mpcca_train(corpus.subset(corpus.utterances[4:]), speaker, front_end=wide, **SMALL).model
+    other = {key: replace(track, values=1.5 * track.values + 900) for key, track in read_tracks(speaker).items()}
+    little, unseen = corpus.subset(corpus.utterances[:1]), corpus.subset(corpus.utterances[1:4])
+    adapted, alone = mpcca_train(little, other, model=first), mpcca_train(little, other, front_end=wide, **SMALL)
+    errors = [mpcca_evaluate(each, unseen, other).rmse for each in (adapted.model, alone.model, first)]
+    assert errors == sorted(errors)
     with pytest.raises(XlingualError, match="without --model"):
-        mpcca_train(corpus, other, model=adapted, rank=3)
+        mpcca_train(corpus, other, model=first, rank=3)
+    with pytest.raises(XlingualError, match="on cepstra"):
+        mpcca_train(corpus, other, model=model)
 
 
 def test_the_mixture_learns_from_guesses_that_have_not_seen_their_frames(speaker):

@@ -15,7 +15,7 @@ from xlingual.formats.plugin import write_plugin
 from xlingual.frontend import FrontEnd
 from xlingual.frontend.beside import is_wide
 from xlingual.gpdm import Calibrated, Examples, Recipe
-from xlingual.gpdm.narrowing import discriminants
+from xlingual.gpdm.narrowing import projection
 from xlingual.gpdm.paper import KERNELS
 from xlingual.gpdm.recipe import METHODS
 from xlingual.gpdm.rescoring import FEW_EXAMPLES
@@ -87,7 +87,7 @@ def gpdm_train(
     if out is not None:
         check_output(out, folder=False)
     if wide:
-        features = features.then(discriminants(speech_in(features, corpus), alignments, plan.width))
+        features = features.then(projection(speech_in(features, corpus), alignments, plan.width))
     named = filter(is_speech, sorted(corpus.lexicon.phones) if corpus.lexicon else ())
     examples = Examples.aligned(speech_in(features, corpus), alignments, named, silence)
     if rare := [f"{p} ({n:.0f})" for p, n in zip(examples.phones, examples.counts, strict=True) if n < FEW_EXAMPLES]:

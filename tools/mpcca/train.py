@@ -11,10 +11,11 @@ from xlingual.errors import XlingualError, some
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.files.writing import check_output
 from xlingual.formats.plugin import write_plugin
-from xlingual.frontend import Encoder, FrontEnd
+from xlingual.frontend import Encoder, FrontEnd, Transform
 from xlingual.frontend.beside import is_wide
 from xlingual.mpcca.design import SYSTEMS, Design, Estimate, Noise, Smoothing, mel_cepstra
-from xlingual.mpcca.training import TrainedMpcca, adapt_mpcca, train_mpcca, unnarrowed
+from xlingual.mpcca.extractor import Mpcca
+from xlingual.mpcca.training import TrainedMpcca, taken_apart, train_mpcca
 from xlingual.recognition.identify import recorded_rate
 from xlingual.tools.common import encoders, options
 from xlingual.tools.common.encoders import EncoderLike, PhonesLike
@@ -79,18 +80,29 @@ def mpcca_train(
     if out is not None:
         check_output(out, folder=False)
     if base:
-        if len(wanted.channels) != len(base.channels):
-            raise XlingualError(f"give a channel for each of the model's, in their order: {some(base.channels, 30)}")
-        trained = adapt_mpcca(base, speech_in(unnarrowed(base.front_end), corpus, keep=True), wanted)
+        features, prior, beside = _to_adapt(base, wanted.channels)
+        design = base.design
     else:
+        prior = None
         features, beside = _features(corpus, front_end, encoder, measured=targets is not None)
         usual = "phonological" if targets is None else "encoder" if is_wide(features) else "extended"
         design = replace(_design(system or usual), **changes)
-        trained = train_mpcca(speech_in(features, corpus, keep=not is_wide(features)), wanted, design, beside)
+    trained = train_mpcca(speech_in(features, corpus, keep=not is_wide(features)), wanted, design, beside, prior)
     trained = replace(trained, model=replace(trained.model, track_scale=scale, sensors=names))
     if out is not None:
         write_plugin(out, trained.model)
     return trained
+
+
+def _to_adapt(model: Mpcca, channels: Sequence[str]) -> tuple[FrontEnd, Transform, FrontEnd | None]:
+    if len(channels) != len(model.channels):
+        raise XlingualError(f"give a channel for each of the model's, in their order: {some(model.channels, 30)}")
+    if (parts := taken_apart(model.front_end)) is None:
+        raise XlingualError(
+            "a model on cepstra holds nothing that helps another speaker; "
+            "train without --model, or adapt one that was trained with --encoder"
+        )
+    return parts
 
 
 def _design(system: str | Design) -> Design:
@@ -120,7 +132,7 @@ def _features(
 @click.option("--out", required=True, metavar="FILE", help="The model to write.")
 @names_option("--channels", "Channels or sensors to use, by name.  [default: all positions]")
 @names_option("--axes", "The axes to use of each sensor, such as x,z.")
-@click.option("--model", metavar="FILE", help="Adapt this model to the speaker of --data.")
+@click.option("--model", metavar="FILE", help="Adapt this model, trained with --encoder, to the speaker of --data.")
 @encoders.encoder
 @front_end_option
 @click.option("--system", type=click.Choice(list(SYSTEMS)), help="Sets those below.  [default: by the data]")

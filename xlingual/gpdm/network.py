@@ -20,7 +20,7 @@ MAX_SPAN = 30  # frames, of a stretch that is no phone
 _POINTS = np.linspace(0, 1, 5)  # where a segment is looked at
 _LENGTHS = np.array([2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30])
 _PHONES, _DECOYS = 160, 96  # in a batch
-_EPOCHS, _STEPS = 25, (200, 3000)
+_EPOCHS, _STEPS = 60, (200, 3000)
 _NEAR = 2  # frames from a phone's edges, within which a stretch is that phone
 _BLOCK = 2048
 

@@ -21,9 +21,9 @@ from xlingual.plugins import SegmentScorer
 WARY_TRUST, LEAST_TRUST = 3.0, 0.7
 GAUGED = 300  # utterances
 WEIGHT, MAX_WEIGHT = 0.6, 5
-PENALTY = -1.0
+PENALTY = -1.5
 _WHOLENESS = 0.5  # its weight
-_PENALTIES = (-2.0, -1.5, -1.0, -0.5, 0.0)
+_PENALTIES = (-2.5, -2.0, -1.0, -0.5)
 _TRUSTS, _WEIGHTS = (0.0, 0.5, 1.0, 1.5, 2.5, 4.0, np.inf), (0.0, 0.3, 0.6, 0.9)
 _DISSENT = (0.65, 0.8)  # over which trust rises from least to wary; beyond it, no label changes
 _CONVINCING = 1.5  # standard errors

@@ -51,13 +51,6 @@ class JointStatistics:
                 total.squares[component] = rows.T @ rows + np.outer(total.sums[component], centre)
         return total
 
-    @classmethod
-    def expected(cls, mixture: JointMixture, frames: float) -> Self:
-        """What so many frames from the mixture would give. Each component gets at least one, and so stays alive."""
-        counts = np.maximum(frames * mixture.weights, 1)
-        squares = mixture.covariances + mixture.means[:, :, None] * mixture.means[:, None]
-        return cls(counts, counts[:, None] * mixture.means, counts[:, None, None] * squares)
-
     def __iadd__(self, other: Self) -> Self:
         self.counts += other.counts
         self.sums += other.sums
@@ -147,19 +140,9 @@ def fit(
     shards: Sequence[Shard], centres: Floats32, inputs: int, design: Design, label: str = ""
 ) -> tuple[JointMixture, list[float]]:
     """A mixture, and for each pass the log-likelihood per frame under the one that it began with."""
-    return refit(shards, maximise(accumulate(centres, shards, label), None, inputs, design), inputs, design, label)
-
-
-def refit(
-    shards: Sequence[Shard], mixture: JointMixture, inputs: int, design: Design, label: str = "", worth: float = 0.0
-) -> tuple[JointMixture, list[float]]:
-    """The passes of `fit`. With a `worth` in frames they are MAP, with `mixture` as the prior."""
-    prior = JointStatistics.expected(mixture, worth) if worth else None
-    history = []
+    mixture, history = maximise(accumulate(centres, shards, label), None, inputs, design), []
     for index in range(1, design.passes + 1):
         statistics = accumulate(Density(mixture), shards, label and f"{label}, pass {index}/{design.passes}")
         history.append(statistics.log_likelihood / float(statistics.counts.sum()))
-        if prior:
-            statistics += prior
         mixture = maximise(statistics, mixture, inputs, design)
     return mixture, history

@@ -21,6 +21,7 @@ _FOLDS = 5
 _STRETCH = 1000  # frames of a long utterance that stay in one fold
 _STRIDE = 2  # every other frame of an encoder's is interpolated
 _PRIOR = 2700  # the frames that the ridge is worth, after the stride
+_SHARED = 0.7  # of one speaker's regression, that is expected to hold for another
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def fit_first_guess(speech: Speech, targets: Targets, deviation: float, prior: T
     variances = np.diag(total)[1:] / count - (total[0, 1:] / count) ** 2
     ridge = _PRIOR * max(variances[:width].mean(), 1e-20)
     gains = deviation / np.sqrt(np.where(variances[width:] > 1e-20, variances[width:], np.inf))
-    start = np.zeros((len(gains), width)) if prior is None else prior.matrix[:, :width]
+    start = np.zeros((len(gains), width)) if prior is None else _SHARED * prior.matrix[:, :width]
     mean = total[0, 1 : 1 + width] / count + (0 if origin is None else origin[1 : 1 + width])
     parts = (total, *(total - fold for fold in products))
     return FirstGuess(np.array([centred(_slopes(part, gains, start, ridge), mean) for part in parts]), first_folds)

@@ -13,10 +13,10 @@ from xlingual.base.workers import parallel_map
 from xlingual.corpus import Utterance
 from xlingual.corpus.speech import KEPT_BYTES, Speech
 from xlingual.errors import UtteranceError, XlingualError
-from xlingual.frontend import Extract, FrontEnd, Splice, Stage, Transform
+from xlingual.frontend import Extract, FrontEnd, Splice, Transform
 from xlingual.frontend.beside import Beside, is_wide
 from xlingual.mpcca.design import Design
-from xlingual.mpcca.em import SAMPLE, JointStatistics, Shard, first_centres, fit, refit
+from xlingual.mpcca.em import SAMPLE, JointStatistics, Shard, first_centres, fit
 from xlingual.mpcca.evaluation import Agreement
 from xlingual.mpcca.extractor import Coding, Mpcca
 from xlingual.mpcca.first_guess import FirstGuess, fit_first_guess
@@ -27,7 +27,6 @@ from xlingual.training.pca import centred, principal_axes
 
 FRAMES_PER_COMPONENT = 100
 _GUESS_DEVIATION = 3.0  # of each channel's first guess, beside mel-cepstra
-_PRIOR_FRAMES = 10_000  # what a model is worth against the frames that adapt it
 _HELD_OUT = 6000  # frames, at most, on which gains are measured
 _AMPLE = 12  # times what is held out
 _SHARD = 30_000  # frames
@@ -106,13 +105,20 @@ class _Survey:
         self.__iadd__(type(self)(part, {utterance.id: len(rows)}))
 
 
-def train_mpcca(speech: Speech, targets: Targets, design: Design, beside: FrontEnd | None = None) -> TrainedMpcca:
-    """Wide frames are narrowed to a first guess. The frames of `beside` then go beside that."""
+def train_mpcca(
+    speech: Speech, targets: Targets, design: Design, beside: FrontEnd | None = None, prior: Transform | None = None
+) -> TrainedMpcca:
+    """Wide frames are narrowed to a first guess, which leans on another speaker's as its `prior`.
+
+    The frames of `beside` then go beside that guess.
+    """
     examples = _Examples(targets, speech.front_end.clock, design)
-    front_end = speech.front_end
-    if is_wide(front_end):
-        guess = fit_first_guess(speech, targets, _GUESS_DEVIATION)
-        front_end, speech = _narrowed(speech, guess, [Extract(Beside(beside))] if beside else [])
+    front_end = wide = speech.front_end
+    if is_wide(wide):
+        guess = fit_first_guess(speech, targets, _GUESS_DEVIATION, prior)
+        rest = [Extract(Beside(beside))] if beside else []
+        front_end = replace(wide, stages=(*wide.stages, guess.transform, *rest))
+        speech = Speech(speech.corpus, replace(wide, stages=(*wide.stages, guess.by_fold, *rest)), keep=True)
         examples = replace(examples, guess=guess)
     survey = _surveyed(speech, examples)
     coding = _coding(survey.moments, len(targets.channels), design)
@@ -133,54 +139,15 @@ def train_mpcca(speech: Speech, targets: Targets, design: Design, beside: FrontE
     return _stretched(train, speech, survey, examples)
 
 
-def adapt_mpcca(model: Mpcca, speech: Speech, targets: Targets) -> TrainedMpcca:
-    """Move a model to another speaker. `speech` is seen through `unnarrowed(model.front_end)`.
-
-    Inputs and channels take the new speaker's means, and channels their range. Then all else is adapted by MAP.
-    """
-    design, front_end = model.design, model.front_end
-    examples = _Examples(targets, front_end.clock, design)
-    if (index := _guess_index(front_end)) is not None:
-        prior = front_end.stages[index]
-        assert isinstance(prior, Transform)
-        guess = fit_first_guess(speech, targets, _GUESS_DEVIATION, prior)
-        front_end, speech = _narrowed(speech, guess, front_end.stages[index + 1 :])
-        examples = replace(examples, guess=guess)
-    survey = _surveyed(speech, examples)
-    axes = model.coding.projection[:, :-1]
-    coding = _coding(survey.moments, len(targets.channels), design, axes)
-
-    def train(sizes: Mapping[str, int]) -> tuple[Mpcca, list[float]]:
-        shards, _ = _shards(speech, sizes, examples, coding)
-        plan = replace(design, shrinkage=0)  # the prior is already shrunk
-        fits = [refit(shards, each, len(axes), plan, "adapting", _PRIOR_FRAMES) for each in model.mixtures]
-        guide = model.guide
-        if guide:
-            guide, _ = refit(shards, guide, len(axes), replace(plan, noise="joint", estimate="mmse"), "", _PRIOR_FRAMES)
-        mixtures = _with_common_axes([mixture for mixture, _ in fits])
-        return Mpcca(front_end, design, targets.channels, coding, mixtures, guide), fits[0][1]
-
-    return _stretched(train, speech, survey, examples)
-
-
-def unnarrowed(front_end: FrontEnd) -> FrontEnd:
-    """A model's front end as it was before the first guess."""
-    return replace(front_end, stages=front_end.stages[: _guess_index(front_end)])
-
-
-def _guess_index(front_end: FrontEnd) -> int | None:
-    """The last stage but for what goes beside it, if that is a transform of wide frames."""
-    stages = front_end.stages
-    index = len(stages) - 1 - bool(stages and isinstance(stages[-1], Extract))
-    wide = index >= 0 and is_wide(replace(front_end, stages=stages[:index]))
-    return index if wide and isinstance(stages[index], Transform) else None
-
-
-def _narrowed(speech: Speech, guess: FirstGuess, rest: Sequence[Stage]) -> tuple[FrontEnd, Speech]:
-    """The model's front end, and the speech to train it on."""
-    wide = speech.front_end
-    by_fold = replace(wide, stages=(*wide.stages, guess.by_fold, *rest))
-    return replace(wide, stages=(*wide.stages, guess.transform, *rest)), Speech(speech.corpus, by_fold, keep=True)
+def taken_apart(front_end: FrontEnd) -> tuple[FrontEnd, Transform, FrontEnd | None] | None:
+    """A model's wide frames, its first guess, and what goes beside that. None if it makes no first guess."""
+    stages = list(front_end.stages)
+    beside = None
+    if stages and isinstance(stages[-1], Extract):
+        beside = stages[-1].extractor.front_end
+        stages.pop()
+    wide = replace(front_end, stages=tuple(stages[:-1]))
+    return (wide, stages[-1], beside) if stages and isinstance(stages[-1], Transform) and is_wide(wide) else None
 
 
 def _surveyed(speech: Speech, examples: _Examples) -> _Survey:
@@ -219,14 +186,13 @@ def _stretched(
     return TrainedMpcca(model, tuple(history), frames, len(sizes), speech.corpus.skipped)
 
 
-def _coding(moments: tuple[Floats, Floats], channels: int, design: Design, axes: Floats | None = None) -> Coding:
+def _coding(moments: tuple[Floats, Floats], channels: int, design: Design) -> Coding:
     mean, covariance = moments
     width = len(mean) - channels * (1 + (design.smoothing == "trajectory"))
-    if axes is None:
-        values, axes = principal_axes(covariance[:width, :width], design.inputs)
-        if values.max(initial=0) < 1e-12:
-            raise XlingualError("the audio's features never change")
-        axes *= np.sqrt(_INPUT_VARIANCE * channels / values.sum())
+    values, axes = principal_axes(covariance[:width, :width], design.inputs)
+    if values.max(initial=0) < 1e-12:
+        raise XlingualError("the audio's features never change")
+    axes *= np.sqrt(_INPUT_VARIANCE * channels / values.sum())
     variances, centre = np.diag(covariance)[width:], mean[width:]
     scale = np.sqrt(np.where(variances > 1e-12 * centre**2, variances, 1e-12 * centre**2 + 1e-20))
     scale[channels:] /= _DELTA_DEVIATION
