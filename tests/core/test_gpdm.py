@@ -271,3 +271,14 @@ def test_rescoring_mends_a_poor_recognition_and_leaves_a_perfect_one(wrong, help
         assert np.isfinite(chosen.trust) == helped
         right = np.mean([np.array(chosen(one).phones.labels) == reference for one in recognitions])
         assert right > 0.9 if helped else right == 1
+
+
+def test_a_steady_scorer_overrules_a_recogniser_that_must_be_worse():
+    random, rescorer = np.random.default_rng(0), Rescorer(np.zeros(3), np.arange(3))
+    posteriors = 0.85 * np.eye(3)[random.integers(3, size=600)] + 0.05
+    truth = [random.choice(list("abc"), p=row) for row in posteriors]
+    poor = np.where(random.random(600) < 0.5, random.choice(list("abc"), 600), truth).tolist()
+    steady = replace(rescorer, steady=True)
+    assert steady.gauged([scored(poor, posteriors)]).trust < 1
+    assert steady.gauged([scored(truth, posteriors)]).trust == np.inf
+    assert rescorer.gauged([scored(poor, posteriors)]).trust == np.inf

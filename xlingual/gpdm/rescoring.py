@@ -26,6 +26,7 @@ _WHOLENESS = 0.5  # its weight
 _PENALTIES = (-2.5, -2.0, -1.0, -0.5)
 _TRUSTS, _WEIGHTS = (0.0, 0.5, 1.0, 1.5, 2.5, 4.0, np.inf), (0.0, 0.3, 0.6, 0.9)
 _DISSENT = (0.65, 0.8)  # over which trust rises from least to wary; beyond it, no label changes
+_OUTCLASSED = 2.0  # dissent
 _CONVINCING = 1.5  # standard errors
 _CANDIDATES = 6  # for a segment
 FEW_EXAMPLES = 5  # a scorer that saw fewer of a phone cannot overrule a recogniser on it
@@ -56,6 +57,7 @@ class Rescorer:
     trust: float = WARY_TRUST
     weight: float = WEIGHT
     penalty: float = PENALTY
+    steady: bool = False  # whether the scorer knows how often it errs, even on speech unlike its own
 
     @classmethod
     def of(cls, scorer: SegmentScorer, trigram: Ngram | None = None, order: int = 3) -> "Rescorer":
@@ -65,7 +67,8 @@ class Rescorer:
             log_priors[: len(usable)] = scorer.log_priors
             usable &= scorer.counts >= FEW_EXAMPLES
             trigram = trigram or (_trigram(len(usable), scorer.trigrams) if len(scorer.trigrams) else None)
-        return cls(log_priors, np.flatnonzero(usable), trigram and replace(trigram, order=order))
+        steady = isinstance(scorer, Calibrated) and scorer.front_end.encoder is not None
+        return cls(log_priors, np.flatnonzero(usable), trigram and replace(trigram, order=order), steady=steady)
 
     def __call__(self, recognition: Scored | Lattice) -> Scored:
         if isinstance(recognition, Lattice):
@@ -108,6 +111,8 @@ class Rescorer:
 
     def gauged(self, recognitions: Sequence[Scored]) -> "Rescorer":
         """With the trust that a recogniser deserves, judged without references: it may know more than the scorer."""
+        if self.steady and self._dissent(recognitions, caution=-3) > _OUTCLASSED:
+            return replace(self, trust=LEAST_TRUST)
         dissent = self._dissent(recognitions)
         trust = float(np.interp(dissent, _DISSENT, [LEAST_TRUST, WARY_TRUST], right=np.inf))
         if (verdict := self._verdict(recognitions)) > _CONVINCING:
@@ -120,18 +125,19 @@ class Rescorer:
         rows = np.flatnonzero(np.isin(heard, self.open_columns))
         return rows, heard[rows]
 
-    def _dissent(self, recognitions: Sequence[Scored]) -> float:
+    def _dissent(self, recognitions: Sequence[Scored], caution: float = 1) -> float:
         """How often the recogniser contradicts the scorer, over how often the scorer expects to be wrong.
 
         A perfect recogniser would reach 1, and so may a poor one. Far below 1, it shares most of the scorer's
-        mistakes, and cannot know much more. A standard error is added, so that little speech changes little.
+        mistakes, and cannot know much more. Above 2, it makes more mistakes than the scorer.
+        `caution` standard errors are added, so that little speech changes little.
         """
         contradicted = expected = 0.0
         for scored in recognitions:
             rows, heard = self._heard(scored)
             contradicted += np.sum(scored.posteriors[rows].argmax(axis=1) != heard)
             expected += np.sum(1 - scored.posteriors[rows].max(axis=1))
-        return float((contradicted + np.sqrt(expected) + _LEAST) / (expected + _LEAST))
+        return float((contradicted + caution * np.sqrt(expected) + _LEAST) / (expected + _LEAST))
 
     def _verdict(self, recognitions: Sequence[Scored]) -> float:
         """By how many standard errors relabelling makes the phone strings more like the language.
