@@ -39,6 +39,6 @@ def projection(speech: Speech, alignments: Mapping[str, Alignment], count: int) 
     moments = speech.subset(aligned.sample(_SECONDS)).sum(zero, add, "projection")
     if not moments.counts.any():
         raise XlingualError("the alignment has no segments of speech")
-    count = max(min(count, np.count_nonzero(moments.counts) - 1), 1)
+    count = max(min(count, int(np.count_nonzero(moments.counts)) - 1), 1)
     axes = discriminants(moments.means(), moments.counts, moments.within(), count)
     return Transform(centred(axes, moments.sums.sum(axis=0) / moments.counts.sum()))
