@@ -19,6 +19,7 @@ from xlingual.training.pca import centred
 
 _FOLDS = 5
 _STRETCH = 1000  # frames of a long utterance that stay in one fold
+_SHORT_STRETCH = 100  # where there are too few utterances to fill the folds
 _STRIDE = 2  # every other frame of an encoder's is interpolated
 _PRIOR = 2700  # the frames that the ridge is worth, after the stride
 _SHARED = 0.7  # of one speaker's regression, that is expected to hold for another
@@ -44,12 +45,13 @@ class FirstGuess:
         """Of frames that begin with the output of `by_fold`, keep the guess that has not seen them, and the rest."""
         width = _FOLDS * self.matrices.shape[1]
         guesses = frames[:, :width].reshape(len(frames), _FOLDS, -1)
-        folds = _folds(self.first_folds[utterance.id], len(frames))
+        folds = _folds(self.first_folds, utterance, len(frames))
         return np.hstack([guesses[np.arange(len(frames)), folds], frames[:, width:]])
 
 
-def _folds(first: int, count: int) -> Ints:
-    return (first + np.arange(count) // _STRETCH) % _FOLDS
+def _folds(first_folds: Mapping[str, int], utterance: Utterance, count: int) -> Ints:
+    stretch = _STRETCH if len(first_folds) >= _FOLDS else _SHORT_STRETCH
+    return (first_folds[utterance.id] + np.arange(count) // stretch) % _FOLDS
 
 
 def fit_first_guess(speech: Speech, targets: Targets, deviation: float, prior: Transform | None = None) -> FirstGuess:
@@ -63,7 +65,7 @@ def fit_first_guess(speech: Speech, targets: Targets, deviation: float, prior: T
             continue
         if origin is None:
             origin = np.append(0, rows[:, 1:].mean(axis=0))
-        folds = _folds(first_folds[utterance.id], times[-1] + 1)[times]
+        folds = _folds(first_folds, utterance, times[-1] + 1)[times]
         for fold in np.unique(folds):
             own = (rows[folds == fold] - origin).astype(np.float32)
             products[fold] += own.T @ own
