@@ -10,6 +10,8 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from xlingual.errors import XlingualError
+from xlingual.formats.encoders import find_encoder
 from xlingual.tools.cli import group
 
 ROOT = Path(__file__).parent.parent
@@ -91,3 +93,14 @@ def installed():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(scope="session")
+def whisper():
+    """The default encoder, where it can be fetched."""
+    try:
+        return find_encoder()
+    except XlingualError as error:
+        if "could not be fetched" not in str(error):
+            raise
+        pytest.skip(str(error))

@@ -23,7 +23,7 @@ from xlingual.formats.kaldi.stream import Reader
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.formats.kaldi.tree import pdf_count, read_tree
 from xlingual.formats.lexicon import read_lexicon
-from xlingual.formats.models import CONTEXT_FOLDER, has_context_folder, read_model
+from xlingual.formats.models import CONTEXT_FOLDER, model_folders, read_model
 from xlingual.formats.native.mapping import read_confusion, read_mapping
 from xlingual.formats.recognise import recognise
 from xlingual.lang.lexicon import Lexicon
@@ -63,8 +63,11 @@ def _model(path: PathLike) -> Facts:
         "front_end": str(model.front_end),
         "phones": list(model.phones),
     }
-    if has_context_folder(path):
+    inner = [folder.relative_to(path).as_posix() for folder in model_folders(path)[1:]]
+    if CONTEXT_FOLDER in inner:
         facts["context"] = f"none here; {CONTEXT_FOLDER}/ has a tied list"
+    if inner:
+        facts["better_models"] = inner
     if model.word_positions:
         facts["word_positions"] = True
     if Path(path).is_dir() and (tables := shards(Path(path))):
