@@ -16,6 +16,7 @@ from xlingual.formats.htk.script import read_script
 from xlingual.formats.kaldi.data import is_data_folder, read_data_folder
 from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.recordings import read_recordings
+from xlingual.formats.tracks.reading import read_mview_corpus
 from xlingual.lang.lexicon import Lexicon
 
 
@@ -50,6 +51,8 @@ def read_corpus(
         utterances = read_script(path, labels, words=lexicon is not None)
     elif is_data_folder(path):
         utterances, missing = read_data_folder(path, text)
+    elif articulography := read_mview_corpus(path):
+        utterances = list(articulography.utterances)
     else:
         utterances, missing = read_recordings(path, lexicon=lexicon, tiers=tiers)
     if not utterances:

@@ -7,6 +7,7 @@ from pathlib import Path
 from common.layout import Clip
 
 VOICE = Path("/usr/share/festival/voices/russian/msu_ru_nsh_clunits")
+IPA = Path(__file__).parent.with_name("russian") / "phones.tsv"  # model-labelled, from phonetic descriptions
 PAUSE = "pau"
 
 

@@ -6,6 +6,7 @@ Needs Debian's asterisk-core-sounds-{en,es,fr,it} with their -g722 packages, fes
 import argparse
 import gzip
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -77,6 +78,7 @@ def take_target(voice: Path, out: Path) -> None:
     chosen = {name: first_minutes(parts[name], minutes) for name, minutes in MINUTES.items()}
     lexicon = festvox.lexicon_of(clip for clips in chosen.values() for clip in clips)
     write_lexicon(out / "lexicon.txt", lexicon)
+    shutil.copy(festvox.IPA, out / "phones.tsv")
     # Text is cheaper to come by than speech, so the bigram has every training transcript whose phones are known.
     known = {phone for phones in lexicon.values() for phone in phones}
     texts = {clip.id: clip.phones(festvox.lexicon_of([clip])) for clip in parts["train"]}

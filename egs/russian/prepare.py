@@ -17,7 +17,8 @@ def prepare(voice: Path, out: Path) -> None:
     lexicon = festvox.lexicon_of(everything)
     counts = Counter(phone for clip in everything for phone in clip.phones(lexicon))
     write_lexicon(out / "lexicon.txt", lexicon)
-    write_lines(out / "phones.tsv", (f"{phone}\t\t{count}" for phone, count in sorted(counts.items())))
+    ipa = dict(line.split("\t") for line in festvox.IPA.read_text(encoding="utf-8").splitlines())
+    write_lines(out / "phones.tsv", (f"{phone}\t{ipa.get(phone, '')}\t{n}" for phone, n in sorted(counts.items())))
     for name, clips in with_subsets(parts).items():
         write_data_folder(out / name, clips, lexicon)
         write_lines(out / name / "ref.ctm", festvox.ctm_lines(voice, clips))

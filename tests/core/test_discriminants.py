@@ -42,14 +42,14 @@ def test_the_gradients_are_those_of_the_loss(monkeypatch):
         hidden, bias, joining, direct = weights
         outputs = (np.maximum(inputs @ hidden + bias, 0) * mask) @ joining + inputs @ direct
         distances = ((outputs[:, None] - hidden_means @ joining - input_means @ direct) ** 2).sum(axis=2)
-        return -log_softmax(priors - distances / 2, axis=1)[np.arange(9), classes].mean()
+        return -log_softmax(priors - distances / 2, axis=1)[np.arange(9), classes].sum()
 
     found = bottleneck._gradients(Bottleneck(*weights), inputs, classes, mask, input_means, hidden_means, priors)
     for weight, gradient in zip(weights, found, strict=True):
         for place in np.ndindex(weight.shape):
             before = loss()
             weight[place] += 1e-6
-            assert (loss() - before) / 1e-6 == pytest.approx(gradient[place], abs=1e-4)
+            assert (loss() - before) / 1e-6 == pytest.approx(gradient[place], abs=1e-3)
             weight[place] -= 1e-6
 
 

@@ -11,12 +11,11 @@ import numpy as np
 
 from xlingual.base.arrays import Floats, Floats32, Frames, Ints, offsets_of
 from xlingual.frontend import Rectify, Stage, Transform
+from xlingual.training.adam import Adam
 
 VARIANCE = 0.5  # of the Gaussians. No class spreads as widely, so as a floor it also holds in re-estimation
 
 _BATCH = 256
-_LEARNING_RATE = 2e-3
-_WARMING_STEPS = 50
 _DROPOUT = 0.3
 _NOISE = 0.4  # on inputs of unit variance
 _COMPACTNESS = 0.05  # the weight of a frame's distance from its own mean
@@ -47,20 +46,6 @@ class Bottleneck:
         return Transform(widening.T), Rectify(kept=outputs), Transform(narrowing.T)
 
 
-class _Adam:
-    def __init__(self, parameters: list[Floats32]):
-        self.parameters = parameters
-        self.means = [np.zeros_like(parameter) for parameter in parameters]
-        self.squares = [np.zeros_like(parameter) for parameter in parameters]
-
-    def step(self, gradients: list[Floats32], rate: float) -> None:
-        for parameter, mean, square, gradient in zip(self.parameters, self.means, self.squares, gradients, strict=True):
-            mean += 0.1 * (gradient - mean)
-            gradient *= gradient
-            square += 0.01 * (gradient - square)
-            parameter -= rate * mean / (np.sqrt(square) + 1e-7)
-
-
 def train_bottleneck(inputs: Frames, classes: Ints, start: Floats, width: int, steps: int) -> Bottleneck:
     """`inputs` is (frames, dimension), and holds every class. `start` is (outputs, dimension), as LDA gives it."""
     random = np.random.default_rng(0)
@@ -71,7 +56,7 @@ def train_bottleneck(inputs: Frames, classes: Ints, start: Floats, width: int, s
         np.zeros((width, len(start)), np.float32),
         np.ascontiguousarray(_FIRST_SCALE * start.T, np.float32),
     )
-    optimiser = _Adam([network.hidden, network.bias, network.joining, network.direct])
+    optimiser = Adam([network.hidden, network.bias, network.joining, network.direct], steps)
     masks = (random.random((_DRAWS, width)) > _DROPOUT).astype(np.float32) / np.float32(1 - _DROPOUT)
     noises = _NOISE * random.standard_normal((_DRAWS, dimension), np.float32)
 
@@ -93,7 +78,7 @@ def train_bottleneck(inputs: Frames, classes: Ints, start: Floats, width: int, s
         rows = random.integers(len(inputs), size=_BATCH)
         mask = masks[random.integers(_DRAWS, size=_BATCH)]
         gradients = _gradients(network, noisy(rows), classes[rows], mask, input_means, hidden_means, log_priors)
-        optimiser.step(gradients, _LEARNING_RATE * min((step + 1) / _WARMING_STEPS, 1) * (1 - step / steps))
+        optimiser.step(gradients)
     return network
 
 
@@ -106,7 +91,7 @@ def _gradients(
     hidden_means: Floats32,
     log_priors: Floats32,
 ) -> list[Floats32]:
-    """Of the cross-entropy and the compactness, through the frames and through the class means."""
+    """Of the summed cross-entropy and the compactness, through the frames and through the class means."""
     hidden = inputs @ network.hidden + network.bias
     slopes = mask * (hidden > 0)
     hidden *= slopes
@@ -118,8 +103,8 @@ def _gradients(
     errors /= errors.sum(axis=1, keepdims=True)
     errors[np.arange(len(inputs)), classes] -= 1
 
-    to_outputs = (errors @ means + _COMPACTNESS * (outputs - means[classes])) / len(inputs)
-    to_means = (errors.T @ outputs - errors.sum(axis=0)[:, None] * means) / len(inputs)
+    to_outputs = errors @ means + _COMPACTNESS * (outputs - means[classes])
+    to_means = errors.T @ outputs - errors.sum(axis=0)[:, None] * means
     to_hidden = (to_outputs @ network.joining.T) * slopes
     return [
         inputs.T @ to_hidden,

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from xlingual.base.arrays import Floats32, Ints
-from xlingual.base.compiled import compiled
+from xlingual.training.adam import Adam
 
 _UNITS = 512
 _DROPOUT = 0.2
-_RATE = 2e-3
 _DECAY = 0.05
-_WARM_UP = 50  # steps
 _DRAWS = 4096  # rows of noise that are drawn once, and taken in turn from a random place
 
 
@@ -50,25 +48,12 @@ def train_perceptron(batch: Callable[[], tuple[Floats32, Ints]], classes: int, s
     width = batch()[0].shape[1]
     hidden = random.standard_normal((width + 1, _UNITS), np.float32) * np.float32(0.5 / np.sqrt(width))
     network = Perceptron(hidden, np.zeros((_UNITS + 1, classes), np.float32))
-    means = [np.zeros_like(layer) for layer in network]
-    squares = [np.zeros_like(layer) for layer in network]
+    optimiser = Adam(network, steps, _DECAY)
     noises = random.standard_normal((_DRAWS, width), np.float32) * np.float32(noise)
     masks = ((random.random((_DRAWS, _UNITS)) > _DROPOUT) / (1 - _DROPOUT)).astype(np.float32)
-    for step in range(steps):
+    for _ in range(steps):
         inputs, labels = batch()
         first = random.integers(_DRAWS - len(labels))
         rows = slice(first, first + len(labels))
-        slopes = gradients(network, inputs + noises[rows], labels, masks[rows])
-        rate = _RATE * min((step + 1) / _WARM_UP, 1) * (1 - step / steps)
-        for layer, slope, mean, square in zip(network, slopes, means, squares, strict=True):
-            _adam(layer.ravel(), slope.ravel(), mean.ravel(), square.ravel(), np.float32(rate))
+        optimiser.step(gradients(network, inputs + noises[rows], labels, masks[rows]))
     return network
-
-
-@compiled
-def _adam(weights: Floats32, slopes: Floats32, means: Floats32, squares: Floats32, rate: np.float32) -> None:
-    for i in range(len(weights)):
-        slope = slopes[i] + np.float32(1e-12)  # so that a dead unit's averages never become denormal
-        means[i] += np.float32(0.1) * (slope - means[i])
-        squares[i] += np.float32(0.01) * (slope * slope - squares[i])
-        weights[i] -= rate * (means[i] / (np.sqrt(squares[i]) + np.float32(1e-6)) + np.float32(_DECAY) * weights[i])
