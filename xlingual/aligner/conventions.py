@@ -22,9 +22,16 @@ ANY = "*"
 # With no corrections: stay near, go where the spectrum moves from the one sound to the other, squeeze neither, and
 # leave a pause only what is quiet.
 _USUAL: Mapping[Pair, Mapping[str, float]] = {
-    (ANY, ANY): {"offset": -0.2, "distance": -1.1, "change towards 6": 1.0, "room before": 0.9, "room after": 0.9},
-    (PAUSE, ANY): {"level before": -2.6},
-    (ANY, PAUSE): {"level after": -2.6, "offset": 0.35},
+    (ANY, ANY): {
+        "offset": -0.2,
+        "distance": -1.0,
+        "change towards 6": 0.3,
+        "change 14": 1.6,
+        "room before": 1.7,
+        "room after": 1.7,
+    },
+    (PAUSE, ANY): {"level before": -2.5},
+    (ANY, PAUSE): {"level after": -2.5, "offset": 0.75, "quiet passed": -1.6},
 }
 _STIFFNESS = (1.0, 5.0, 10.0)  # against corrections: of the weights for all boundaries, for one side, and for a pair
 _PRECISION = 0.005  # seconds, of a corrected boundary
