@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/xlingual demo out/demo
 
 test: .venv/.test
-	$(BIN)/pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest
 
 check: .venv/.check
 	$(BIN)/ruff check .

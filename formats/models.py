@@ -21,6 +21,7 @@ from xlingual.formats.kaldi.experiment_writer import check_recipe, write_experim
 from xlingual.formats.kaldi.lang import read_lang
 from xlingual.formats.kaldi.system import without_positions
 from xlingual.formats.native import front_end as front_ends
+from xlingual.formats.native.conventions import read_conventions, write_conventions
 from xlingual.formats.native.texts import read_texts, write_texts
 from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
@@ -56,7 +57,8 @@ def read_model(
     model = _read_hmms(paths, config, sample_rate, hmm_list, transform)
     if context and not (hmm_list or transform):
         model = with_adapted(model, paths[0])
-    return replace(model, texts=read_texts(_top_folder(paths[0])))
+    top = _top_folder(paths[0])
+    return replace(model, texts=read_texts(top), conventions=read_conventions(top))
 
 
 def _top_folder(path: Path) -> Path:
@@ -89,10 +91,6 @@ def model_folders(path: PathLike) -> list[Path]:
     top = Path(path)
     inner = top / CONTEXT_FOLDER, top / ENCODER_FOLDER, top / ENCODER_FOLDER / CONTEXT_FOLDER
     return [top, *(folder for folder in inner if (folder / "hmmdefs").is_file())]
-
-
-def has_context_folder(path: PathLike) -> bool:
-    return Path(path, CONTEXT_FOLDER) in model_folders(path)
 
 
 def read_front_end(config: PathLike | Sequence[PathLike], sample_rate: float | None = None) -> FrontEnd:
@@ -176,7 +174,6 @@ class ModelOutput:
         corpus: Corpus | None = None,
         simpler: Sequence[AcousticModel] = (),
         extras: Callable[[Path], None] | None = None,
-        monophones: AcousticModel | None = None,
     ) -> None:
         """`corpus` is what the model was trained on, and `extras` adds files of its own to a folder.
 
@@ -184,7 +181,6 @@ class ModelOutput:
         the `simpler` models is the folder's own, and the others go in subfolders. Kaldi and MFA get only `model`.
         """
         self.check()
-        simpler = [monophones] if monophones else simpler
         if self.is_file and self.format == "mfa":
             mfa.write_mfa(self.path, model)
         elif self.is_file:
@@ -194,6 +190,7 @@ class ModelOutput:
                 self._fill(folder, model, corpus, [other for other in simpler if other is not model])
                 if texts := model.texts or (texts_of(corpus, model) if corpus else None):
                     write_texts(folder, texts)
+                write_conventions(folder, model.conventions)
                 if extras:
                     extras(folder)
 

@@ -1,10 +1,12 @@
 """xlingual adapt"""
 
+from dataclasses import replace
 from typing import Any
 
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
-from xlingual.tools.common import options
+from xlingual.tools.common import encoders, options, placing
+from xlingual.tools.common.encoders import PhonesLike, as_spellings
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, models_beside
@@ -19,16 +21,21 @@ def adapt(
     lexicon: LexiconLike = None,
     *,
     out: PathLike | ModelOutput | None = None,
+    corrected: PathLike | None = None,
+    phones: PhonesLike = None,
 ) -> Trained:
     """Adapt a model to another speaker, channel or domain, from some transcribed speech.
 
-    All the models of a folder are adapted.
+    All the models of a folder are adapted. `corrected` is recordings with TextGrids, whose conventions the model then
+    keeps for `align`; `phones` gives the IPA of private names in them.
     """
     simpler = models_beside(model)
     corpus, model = as_corpus(data, lexicon), as_model(model)
+    placing.check_corrected(corrected)
     output = ModelOutput.of(out)
     prepared = for_aligning(model, corpus)
     adapted = map_adapt(prepared.model, prepared.speech(keep=True))
+    adapted = replace(adapted, model=placing.with_conventions(adapted.model, corrected, as_spellings(phones)))
     if output:
         others = map(prepared.beside, simpler)
         output.write(adapted.model, corpus, [map_adapt(other.model, other.speech(keep=True)).model for other in others])
@@ -39,6 +46,8 @@ def adapt(
 @options.model
 @options.data
 @options.model_out
+@placing.corrected
+@encoders.phones
 def command(**arguments: Any) -> object:
     """Adapt a model to new speech."""
     return adapt(**arguments)

@@ -30,6 +30,7 @@ from xlingual.tools.common.outcome import Outcome
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
+from xlingual.training.speakers import adapt_to_transcripts
 
 TABLE_NAME = "confidence.tsv"
 _FOR_TOOLKITS = ("mlf", "lab", "kaldi")  # which train on the labels, and may have no model of stray speech
@@ -69,8 +70,8 @@ def align(
     with TextGrids, whose boundaries teach where to put the rest.
     """
     corpus, spellings = as_corpus(data, lexicon), as_spellings(phones)
-    conventions = placing.kept_conventions(model)
     own = None if model is None else as_model(model)
+    conventions = Conventions(own.conventions if own else {})
     output = AlignmentOutput.of(out)
     kind = output.kind if output else None
     for_people = output is not None and output.is_for_people
@@ -85,6 +86,9 @@ def align(
     model, segmented = for_aligning(model, corpus, cut=cut and pauses)
     if segmented.wordless and model.spelling(SPOKEN_NOISE) is None:
         model = with_spoken_noise(model)
+    speech = Speech(segmented.pieces, model.front_end)
+    if model.speaker_adaptive:
+        model, speech = adapt_to_transcripts(Aligner(model, corpus.lexicon, pauses=pauses, beam=beam), speech)
 
     appraiser = Appraiser(
         Aligner(model, corpus.lexicon, pauses=pauses, beam=beam),
@@ -96,7 +100,7 @@ def align(
         snapper=Snapper(kinds_of(model.phones, spellings), conventions) if refine else None,
     )
     verdicts, outcome = Verdicts(model, appraiser.misfit is not None), Aligned("aligned", corpus)
-    pieces = verdicts.noting(Speech(segmented.pieces, model.front_end).map(appraiser, "aligning"))
+    pieces = verdicts.noting(speech.map(appraiser, "aligning"))
     write = partial(_write, output, corpus, verdicts if confidence else None) if output else None
     aligned = segmented.joined(pieces, merge_pauses=kind != "kaldi")
     outcome.gather(as_written(aligned, corpus, model, output), write)

@@ -1,6 +1,7 @@
 """The commands as functions, and the readers and writers that go with them."""
 
 from xlingual.formats.annotations.alignments import AlignmentOutput, read_alignments, write_alignments
+from xlingual.formats.arpa import read_arpa, write_arpa
 from xlingual.formats.corpus import read_corpus
 from xlingual.formats.features import FeatureOutput
 from xlingual.formats.kaldi.tables import Table, read_table, write_table
@@ -26,6 +27,7 @@ from xlingual.tools.mpcca import mpcca_evaluate, mpcca_export, mpcca_extract, mp
 from xlingual.tools.reduce import reduce
 from xlingual.tools.report import report
 from xlingual.tools.score import score
+from xlingual.tools.search import search
 from xlingual.tools.sum import sum_statistics
 from xlingual.tools.train import train
 from xlingual.tools.transfer import transfer
@@ -56,6 +58,7 @@ __all__ = [
     "mpcca_extract",
     "mpcca_train",
     "read_alignments",
+    "read_arpa",
     "read_confusion",
     "read_corpus",
     "read_front_end",
@@ -66,11 +69,13 @@ __all__ = [
     "reduce",
     "report",
     "score",
+    "search",
     "settings",
     "sum_statistics",
     "train",
     "transfer",
     "write_alignments",
+    "write_arpa",
     "write_confusion",
     "write_mapping",
     "write_model",

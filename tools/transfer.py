@@ -1,5 +1,6 @@
 """xlingual transfer"""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,11 @@ from xlingual.formats.report import page as report
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import Lexicon
 from xlingual.mapping import NORMALISATIONS, UnitMap
+from xlingual.model.texts import texts_of
 from xlingual.recognition.identify import recorded_rate
 from xlingual.tools import map as map_tool
 from xlingual.tools import mpcca_tandem
-from xlingual.tools.common import encoders, options, transferring
+from xlingual.tools.common import encoders, options, placing, transferring
 from xlingual.tools.common.encoders import NO_ENCODER, EncoderLike, PhonesLike, as_spellings
 from xlingual.tools.common.preparing import for_learning
 from xlingual.tools.common.running import command_line, job, logger
@@ -54,6 +56,7 @@ def transfer(
     method: str = "default",
     encoder: EncoderLike | None = None,
     phones: PhonesLike = None,
+    corrected: PathLike | None = None,
     front_end: FrontEnd | None = None,
     extractor: ExtractorLike | None = None,
     alignment: AlignmentsLike | None = None,
@@ -80,12 +83,13 @@ def transfer(
         raise XlingualError("--level, --n-best and --normalise belong to --method paper")
     if method == "paper" and (mapping or untranscribed or data is None):
         raise XlingualError("--method paper needs --data, and takes neither --mapping nor --untranscribed")
-    if data is None and (front_end or extractor or alignment or untranscribed):
-        raise XlingualError("--config, --extractor, --alignment and --untranscribed need --data")
+    if data is None and (front_end or extractor or alignment or untranscribed or corrected):
+        raise XlingualError("--config, --extractor, --alignment, --corrected and --untranscribed need --data")
     start = mapping if mapping is None or isinstance(mapping, UnitMap) else read_mapping(mapping)
     given = Guidance(start, None if alignment is None else as_alignments(alignment), as_spellings(phones))
     corpus = None if data is None else as_corpus(data, lexicon)
     extra = None if untranscribed is None else as_corpus(untranscribed)
+    placing.check_corrected(corrected)
     output = ModelOutput.of(out)
     lenders = transferring.Sources.of(sources, _encoder_for(output, encoder))
     ModelOutput.of(output)  # the sources are now known as inputs too
@@ -104,6 +108,10 @@ def transfer(
             result = transferring.by_paper(lenders, pieces, asked, given, published)
         else:
             result = transferring.by_default(lenders, pieces, asked, given, extra, context, output)
+        texts = texts_of(corpus, result.model)
+        model = placing.with_conventions(replace(result.model, texts=texts), corrected, given.spellings or {})
+        monophones = model if result.monophones is result.model else replace(result.monophones, texts=texts)
+        result = replace(result, model=model, monophones=monophones)
     map_tool.tell_stand_ins(result.mapping)
     if result.doubtful:
         logger.warning("these do not fit their transcripts, and were left out: %s", some(result.doubtful, 100))
@@ -139,6 +147,7 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
 @options.model_out
 @encoders.encoder
 @encoders.phones
+@placing.corrected
 @click.option("-C", "--config", metavar="FILE", multiple=True, help="The features that the new model should have.")
 @mpcca_tandem.extractor
 @click.option("--alignment", metavar="PATH", help="An alignment of the data to start from.")

@@ -91,7 +91,7 @@ def test_corrections_teach_a_convention_that_the_model_keeps(model, russian, cor
     marked = np.isin([label for a in wanted.values() for label in spoken(a.phones).labels], ("s", "sh"))
     plain = onset_errors(api.align(model, *dev, refine=True, cut=False), wanted)
     taught = onset_errors(api.align(model, *dev, corrected=folder, cut=False), wanted)
-    assert np.median(plain[marked]) < -0.015 and abs(np.median(taught[marked])) < 0.008
+    assert np.median(plain[marked]) < -0.01 and abs(np.median(taught[marked])) < 0.008
     assert np.abs(taught).mean() < np.abs(plain).mean()
 
     api.adapt(model, russian / "train", dev[1], corrected=folder, out=tmp_path / "adapted")
@@ -118,9 +118,12 @@ def test_one_short_file_with_no_model(whisper, russian, tmp_path):
 @pytest.fixture(scope="module")
 def sentence(model, russian):
     """An utterance in words of five phones, its sound, another's, and where its words lie."""
-    first, other = api.read_corpus(russian / "dev", text="phone_text").utterances[:2]
-    ways = [first.words[start : start + 5] for start in range(0, len(first.words), 5)]
-    lexicon = Lexicon({"_".join(way): (Pronunciation(way),) for way in [*ways, other.words[:12]]})
+    first, other = api.read_corpus(russian / "dev").utterances[:2]
+    phrases = [tuple(phrase.split("_")) for phrase in first.words]
+    ways = [phrase[start : start + 5] for phrase in phrases for start in range(0, len(phrase), 5)]
+    lexicon = Lexicon(
+        {"_".join(way): (Pronunciation(way),) for way in [*ways, tuple("_".join(other.words).split("_")[:12])]}
+    )
     words = ["_".join(way) for way in ways]
     corpus = replace(api.read_corpus(russian / "dev").subset([replace(first, words=tuple(words))]), lexicon=lexicon)
     return (

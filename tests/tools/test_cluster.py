@@ -33,7 +33,7 @@ def job(tmp_path, monkeypatch):
 
 def contents(path):
     files = sorted(Path(path).glob("[!.]*")) if Path(path).is_dir() else [Path(path)]
-    return [file.read_bytes() for file in files]
+    return [file.read_bytes() for file in files if file.name != "ngrams.json"]  # `estimate` sees no transcripts
 
 
 def gather(cli, job, total):

@@ -1,8 +1,7 @@
 """What puts the boundaries of an alignment in their last places: a low layer of the encoder, and the spectrum."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
 
 import click
 
@@ -17,14 +16,12 @@ from xlingual.corpus.speech import Speech
 from xlingual.errors import FormatError
 from xlingual.formats.annotations.corrected import read_corrected
 from xlingual.formats.files.reading import PathLike
-from xlingual.formats.native.conventions import read_conventions
 from xlingual.frontend import Rectify
 from xlingual.lang.phonetics import phonological_features
 from xlingual.model import AcousticModel
 from xlingual.tools.common import builtin
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import logger
-from xlingual.tools.inputs import ModelFiles
 
 _SECONDS = 1800  # of corrected speech that is learnt from
 
@@ -47,10 +44,15 @@ def placer_for(model: AcousticModel, corpus: Corpus, spellings: Mapping[str, str
     return Placer(source, Speech(corpus, source.front_end))
 
 
-def kept_conventions(model: object) -> Conventions:
-    """Those in the folder of a model, if it was given as one."""
-    path = model.paths if isinstance(model, ModelFiles) else model
-    return read_conventions(Path(path)) if isinstance(path, str | os.PathLike) else Conventions()
+def with_conventions(model: AcousticModel, folder: PathLike | None, spellings: Mapping[str, str]) -> AcousticModel:
+    """The model with what the corrected files in `folder` teach, if that is given."""
+    return model if folder is None else replace(model, conventions=learn_conventions(folder, model, spellings).changes)
+
+
+def check_corrected(folder: PathLike | None) -> None:
+    """Refuse the folder now, before a model is made."""
+    if folder is not None:
+        read_corrected(folder)
 
 
 def learn_conventions(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from xlingual.base.arrays import Floats32, Frames, offsets_of
 from xlingual.errors import UtteranceError
 from xlingual.graph.compiling import GraphCompiler
 from xlingual.graph.network import END, NO_WORD, START, Network
-from xlingual.lang.lexicon import UNKNOWN, Word
+from xlingual.lang.lexicon import UNKNOWN, Lexicon, Word
 from xlingual.lang.phones import SPOKEN_NOISE
 from xlingual.model import AcousticModel
 from xlingual.model.coverage import with_spoken_noise
@@ -25,7 +26,7 @@ _STRAY = 5.0
 _SKIP = 4.0
 _SKIPPED_PHONE = 0.4
 _BEAM = 60.0
-_STRAY_PHONES = 8  # at least, of three frames each: anything shorter is only an unclear sound
+_SHORTEST_STRAY = 0.25  # seconds: anything shorter is a click, a breath or an unclear sound
 _LONGEST_SKIP = 60  # phones
 _PAUSE_FRAME = 0.1  # in stray speech, so that it ends where the sound does
 _STRAY_WORD = Word(UNTRANSCRIBED, UNKNOWN)
@@ -44,7 +45,8 @@ class Mender:
     def __init__(self, aligner: Aligner):
         model = aligner.model
         self.model = model if model.spelling(SPOKEN_NOISE) else with_spoken_noise(model)
-        self._aligner = Aligner(self.model, aligner.lexicon, beam=aligner.beam)
+        self._aligner = Aligner(self.model, aligner.lexicon or Lexicon(), beam=aligner.beam)
+        self._has_words = aligner.lexicon is not None
         self._misfit = Misfit(self.model)
         self._compile = GraphCompiler(self._misfit.monophones)
 
@@ -62,14 +64,24 @@ class Mender:
         path = best_path(graph.arcs(), Evidence(table), _BEAM * chance)
         units = np.searchsorted(graph.firsts, path.nodes, side="right") - 1
         heard = [index for index in dict.fromkeys(graph.network.words[u] for u in np.unique(units)) if index != NO_WORD]
-        if heard == list(range(len(words))) or 2 * sum(index < len(words) for index in heard) < len(words):
+        if 2 * sum(index < len(words) for index in heard) < len(words):
             return None  # with most of it gone, the transcript is another's, and doubt says so
-
-        said = [words[index] if index < len(words) else _STRAY_WORD for index in heard]
-        table = _with_strays(self._aligner.scorer(frames), self.model, fit)
-        found = self._aligner.search(said, frames, Evidence(table))
         unspoken = [word.spelling for index, word in enumerate(words) if index not in heard]
-        return Mended(found, _told(found.alignment, unspoken))
+        said = [words[index] if index < len(words) else _STRAY_WORD for index in heard]
+        if not unspoken and len(said) == len(words):
+            return None
+
+        evidence = Evidence(_with_strays(self._aligner.scorer(frames), self.model, fit))
+        found = self._aligner.search(said, frames, evidence)
+        lasting = iter(end - start >= _SHORTEST_STRAY for start, end in _strays(found.alignment))
+        kept = [word for word in said if word is not _STRAY_WORD or next(lasting, True)]
+        if len(kept) < len(said):
+            found = self._aligner.search(kept, frames, evidence)
+        faults = [f"no words for the sound from {start:.1f} to {end:.1f} s" for start, end in _strays(found.alignment)]
+        faults += [f"no speech for {' '.join(unspoken)!r}"] * bool(unspoken)
+        if not self._has_words:
+            found = replace(found, alignment=replace(found.alignment, words=None))
+        return Mended(found, faults) if faults else None
 
     def _network(self, words: Sequence[Word], chance: float) -> Network:
         """Word i may be skipped, and stray speech before it has the index len(words) + i."""
@@ -80,9 +92,7 @@ class Mender:
         last = START
         for index in range(len(words) + 1):
             last = network.maybe(model.silence, last, 0.3)
-            stray = network.add(None, last, -_STRAY * chance)
-            for _ in range(_STRAY_PHONES):
-                stray = network.add(SPOKEN_NOISE, stray, word=len(words) + index)
+            stray = network.add(SPOKEN_NOISE, last, -_STRAY * chance, len(words) + index)
             gaps.append(network.add(None, last))
             network.join(network.maybe(model.silence, stray, 0.3), gaps[-1])
             # A skip lands past the gap, since chains of skips would each be followed at every frame.
@@ -114,11 +124,7 @@ def _with_strays(scores: Floats32, model: AcousticModel, fit: Fit) -> Floats32:
     return scores
 
 
-def _told(alignment: Alignment, unspoken: Sequence[str]) -> list[str]:
-    tier = alignment.words or alignment.tier("phone")
-    spans = zip(tier.labels, tier.starts, tier.ends, strict=True)
-    marks = (UNTRANSCRIBED, SPOKEN_NOISE)
-    faults = [
-        f"no words for the sound from {start:.1f} to {end:.1f} s" for label, start, end in spans if label in marks
-    ]
-    return [*faults, f"no speech for {' '.join(unspoken)!r}"] if unspoken else faults
+def _strays(alignment: Alignment) -> list[tuple[float, float]]:
+    words = alignment.tier("word")
+    spans = zip(words.labels, words.starts.tolist(), words.ends.tolist(), strict=True)
+    return [(start, end) for label, start, end in spans if label == UNTRANSCRIBED]

@@ -17,7 +17,8 @@ from xlingual.lang.phones import is_silence, is_speech
 # In seconds.
 _SHORTEST = 0.005  # of a phone
 _CLOSURE = 0.1  # a shorter pause before a stop is its closure
-_CLOSURE_IN_WORD = 0.3  # the same for a transcript of phones, which does not say where words end
+_CLOSURE_IN_WORD = 0.3  # the same inside a word that is spoken on its own, and transcribed as phones
+_WORD_PHONES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Snapper:
     def with_closures(self, alignment: Alignment) -> Alignment:
         """A model hears silence where a stop's mouth is shut."""
         phones = alignment.tier("phone")
-        longest = _CLOSURE_IN_WORD if alignment.words is None else _CLOSURE
+        longest = _CLOSURE_IN_WORD if alignment.words is None and len(phones) <= _WORD_PHONES else _CLOSURE
         old = np.append(phones.starts, phones.ends[-1])
         new = old.copy()
         for row in (np.flatnonzero(np.diff(old)[1:-1] < longest) + 1).tolist():

@@ -56,7 +56,7 @@ def parallel_map(
     return iter(workers.progress(results, label, len(tasks)) if workers.progress and label else results)
 
 
-def _one_blas_thread() -> AbstractContextManager[object]:
+def one_blas_thread() -> AbstractContextManager[object]:
     """The cores are ours to share out, not BLAS's."""
     was_set = _OPENMP_SWITCH in os.environ
     from threadpoolctl import threadpool_limits
@@ -81,7 +81,7 @@ def _run(work: Callable[[Task], Result], tasks: Sequence[Task], workers: Workers
     work = partial(_naming, work)
     with ExitStack() as stack:
         if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
-            stack.enter_context(_one_blas_thread())
+            stack.enter_context(one_blas_thread())
         if workers.executor is None and min(workers.jobs, len(tasks)) <= 1:
             yield from map(work, tasks)
             return

@@ -68,7 +68,8 @@ class AcousticModel:
 
     `pause` is the silence between words where the model's files name it, and `renamed` leads from their names
     of phones to ours. `rivals` are the static features between which those files leave the choice open.
-    `texts` has the n-grams of the transcripts that it was made from.
+    `texts` has the n-grams of the transcripts that it was made from, and `conventions` what a person's corrections
+    taught about boundaries (`aligner.conventions`).
     """
 
     front_end: FrontEnd
@@ -83,6 +84,7 @@ class AcousticModel:
     renamed: Mapping[str, str] = field(default_factory=dict)
     rivals: tuple[Cepstra, ...] = ()
     texts: Texts | None = None
+    conventions: Mapping[tuple[str, str], Floats] = field(default_factory=dict)
     sat: Sat | None = None
 
     @property

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from xlingual.base.arrays import Floats, Frames, Ints, sum_rows
+from xlingual.base.workers import one_blas_thread
 from xlingual.corpus import Corpus, Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.frontend import Encoder, FrontEnd
@@ -80,7 +81,8 @@ class _Trainer:
         inputs, classes = self._examples(parts, tying, parents, stride=1 + (frames > _ALL_FRAMES))
         steps = round(effort * max(_LEAST_STEPS, frames / _FRAMES_PER_STEP))
         width = _WIDE if frames > _WIDE_FRAMES else _NARROW
-        network = train_bottleneck(inputs, classes, self.linear.axes, width, steps)
+        with one_blas_thread():  # as on the command line, so that both give the same model
+            network = train_bottleneck(inputs, classes, self.linear.axes, width, steps)
 
         counts = np.bincount(classes)[:, None]
         sums = sum_rows(network(inputs), classes, len(parents))
