@@ -22,6 +22,7 @@ from xlingual.formats.kaldi.lang import read_lang
 from xlingual.formats.kaldi.system import without_positions
 from xlingual.formats.native import front_end as front_ends
 from xlingual.formats.native.conventions import read_conventions, write_conventions
+from xlingual.formats.native.speakers import read_speakers, write_speakers
 from xlingual.formats.native.texts import read_texts, write_texts
 from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
@@ -58,7 +59,7 @@ def read_model(
     if context and not (hmm_list or transform):
         model = with_adapted(model, paths[0])
     top = _top_folder(paths[0])
-    return replace(model, texts=read_texts(top), conventions=read_conventions(top))
+    return replace(model, texts=read_texts(top), speakers=read_speakers(top), conventions=read_conventions(top))
 
 
 def _top_folder(path: Path) -> Path:
@@ -190,6 +191,7 @@ class ModelOutput:
                 self._fill(folder, model, corpus, [other for other in simpler if other is not model])
                 if texts := model.texts or (texts_of(corpus, model) if corpus else None):
                     write_texts(folder, texts)
+                write_speakers(folder, model.speakers | (corpus.speaker_digests if corpus else set()))
                 write_conventions(folder, model.conventions)
                 if extras:
                     extras(folder)

@@ -108,7 +108,7 @@ def decode(
     phone_text = None if level == "word" or lm_text is None else phone_sentences(lm_text)
     model = listening_model(model, segmented.pieces, phones, chain.from_iterable(phone_text or ()))
     if adapt is None:  # whoever searches the network that is written hears unadapted speech
-        adapt = bool(transforms_out) or (gains_by_adapting(model) and not network_out)
+        adapt = bool(transforms_out) or (gains_by_adapting(model, corpus) and not network_out)
 
     decoder: Recogniser
     if level == "word":
@@ -206,7 +206,7 @@ def _word_errors(utterance: Utterance, heard: Sequence[str]) -> Errors:
 @click.option("-p", "--penalty", type=float, help="Added for each phone or word.  [default: by the model]")
 @click.option("--beam", type=click.FloatRange(1), help="Drop paths this far below the best.  [default: by the weight]")
 @click.option("--max-active", type=click.IntRange(10), help=f"Paths that a word search keeps.  [default: {MAX_ACTIVE}]")
-@click.option("--adapt/--no-adapt", default=None, help="Adapt to each speaker.  [default: without an encoder]")
+@click.option("--adapt/--no-adapt", default=None, help="Adapt to each speaker.  [default: new ones, on cepstra]")
 @click.option("--confidence/--no-confidence", default=None, help="Give each phone a confidence.  [default: by output]")
 @click.option("--cut/--no-cut", default=True, help="Cut long recordings into utterances at their pauses.")
 @click.option("--network-out", metavar="FILE", help="Also write the network of phones, for HVite's -w.")

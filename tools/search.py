@@ -82,7 +82,7 @@ def search(
 
     decoder, weighting = spotting_decoder(model, wanted, others, text), spotting_weighting(model)
     spot = Spotter(decoder, wanted)
-    adapt = gains_by_adapting(model) if adapt is None else adapt
+    adapt = gains_by_adapting(model, corpus) if adapt is None else adapt
     speech = speech_of(model, segmented, keep=adapt)
     hear = hearing(decoder, speech, weighting, adapt)
 

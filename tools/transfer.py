@@ -108,9 +108,9 @@ def transfer(
             result = transferring.by_paper(lenders, pieces, asked, given, published)
         else:
             result = transferring.by_default(lenders, pieces, asked, given, extra, context, output)
-        texts = texts_of(corpus, result.model)
-        model = placing.with_conventions(replace(result.model, texts=texts), corrected, given.spellings or {})
-        monophones = model if result.monophones is result.model else replace(result.monophones, texts=texts)
+        known = partial(replace, texts=texts_of(corpus, result.model), speakers=corpus.speaker_digests)
+        model = placing.with_conventions(known(result.model), corrected, given.spellings or {})
+        monophones = model if result.monophones is result.model else known(result.monophones)
         result = replace(result, model=model, monophones=monophones)
     map_tool.tell_stand_ins(result.mapping)
     if result.doubtful:

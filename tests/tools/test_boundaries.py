@@ -121,9 +121,8 @@ def sentence(model, russian):
     first, other = api.read_corpus(russian / "dev").utterances[:2]
     phrases = [tuple(phrase.split("_")) for phrase in first.words]
     ways = [phrase[start : start + 5] for phrase in phrases for start in range(0, len(phrase), 5)]
-    lexicon = Lexicon(
-        {"_".join(way): (Pronunciation(way),) for way in [*ways, tuple("_".join(other.words).split("_")[:12])]}
-    )
+    foreign = tuple("_".join(other.words).split("_")[:12])
+    lexicon = Lexicon({"_".join(way): (Pronunciation(way),) for way in [*ways, foreign]})
     words = ["_".join(way) for way in ways]
     corpus = replace(api.read_corpus(russian / "dev").subset([replace(first, words=tuple(words))]), lexicon=lexicon)
     return (

@@ -77,6 +77,12 @@ class Corpus:
                 counts[word] += count
         return counts
 
+    @property
+    def speaker_digests(self) -> frozenset[str]:
+        """Of the speakers who have names."""
+        names = {utterance.speaker for utterance in self.utterances if utterance.speaker}
+        return frozenset("s" + sha1(name.encode(errors="replace")).hexdigest()[:8] for name in names)
+
     def unknown_words(self) -> Counter[str]:
         counts = self._word_counts.items()
         return Counter({word.spelling: n for word, n in counts if word.pronunciations is UNKNOWN})

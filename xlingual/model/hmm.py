@@ -84,6 +84,7 @@ class AcousticModel:
     renamed: Mapping[str, str] = field(default_factory=dict)
     rivals: tuple[Cepstra, ...] = ()
     texts: Texts | None = None
+    speakers: frozenset[str] = frozenset()  # those that it was made from, as `Corpus.speaker_digests`
     conventions: Mapping[tuple[str, str], Floats] = field(default_factory=dict)
     sat: Sat | None = None
 

@@ -22,9 +22,10 @@ LEAST_SECONDS = 8.0  # of one speaker
 MOST_SECONDS = 120.0  # that the first pass hears of each
 
 
-def gains_by_adapting(model: AcousticModel) -> bool:
-    """An encoder has already set the voice aside: a transform of its features gains nothing, or loses."""
-    return model.front_end.encoder is None
+def gains_by_adapting(model: AcousticModel, corpus: Corpus) -> bool:
+    """Not on an encoder, which has set the voice aside, nor for the very speakers that a plain model was made from."""
+    are_known = all(u.speaker for u in corpus.utterances) and corpus.speaker_digests <= model.speakers
+    return model.front_end.encoder is None and (model.speaker_adaptive or not are_known)
 
 
 def speaker_of(utterance: Utterance) -> str:
