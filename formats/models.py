@@ -48,6 +48,9 @@ def read_model(
 
     `config` and `sample_rate` supply or replace what the model's own files say of its features. A folder of
     ours gives its best model, which has an encoder or contexts if any does, or with `context` false that at its top.
+
+    >>> read_model("demo/sources/spanish").dimension
+    39
     """
     paths = [note_input(part) for part in _listed(path)]
     for part in paths:

@@ -68,6 +68,11 @@ def align(
     default in the outputs that can hold such times: TextGrids and CTM. With `cut`, a long recording is aligned in
     pieces, which are joined again, and faults in the transcripts are passed over. `corrected` is a folder of recordings
     with TextGrids, whose boundaries teach where to put the rest.
+
+    >>> aligned = align("demo/transfer", "demo/russian/train", "demo/russian/lexicon.txt")
+    >>> phones = aligned["ru_0050"].phones  # labels, and starts and ends in seconds, each (phones,)
+    >>> phones.labels[0], float(phones.starts[0])
+    ('sil', 0.0)
     """
     corpus, spellings = as_corpus(data, lexicon), as_spellings(phones)
     own = None if model is None else as_model(model)

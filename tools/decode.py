@@ -92,6 +92,9 @@ def decode(
     `tune_on` is transcribed speech on which to pick `weight` and `penalty`. With `cut`, a long recording is heard in
     pieces, which are joined again. Words always get a confidence; phones by default in files for correcting, and
     where a recording was cut.
+
+    >>> decode("demo/transfer", "demo/russian/dev")["ru_0268"].phones.labels[0]
+    'sil'
     """
     output = _output(out, level)
     level = output.level if output else level or "phone"

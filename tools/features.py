@@ -23,6 +23,9 @@ def features(
     """The frames that a model receives, or that a front end makes.
 
     HTK's files stop short of what HTK itself applies on loading: `_N`, and a model's input transform.
+
+    >>> features("demo/transfer", "demo/russian/dev")["ru_0268"].shape[1]  # (frames, dimension)
+    42
     """
     corpus = as_corpus(data)
     # As in HCopy, a config without a sample rate takes each recording as it is.

@@ -19,7 +19,11 @@ from xlingual.tools.inputs import DataLike, ModelLike, as_corpus, as_model
 
 @job
 def likelihoods(model: ModelLike, data: DataLike, *, out: PathLike | None = None) -> Outcome[Floats32]:
-    """The log-likelihood of each state at each frame, (frames, states). A Kaldi system's states are its pdf ids."""
+    """The log-likelihood of each state at each frame, (frames, states). A Kaldi system's states are its pdf ids.
+
+    >>> likelihoods("demo/train", "demo/russian/dev")["ru_0268"].ndim
+    2
+    """
     corpus, model = as_corpus(data), as_model(model)
     if out:
         check_table_output(out)

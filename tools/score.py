@@ -38,6 +38,9 @@ def score(
     """Phone or word accuracy, silence left out.
 
     For phones with a lexicon, the reference is words in their first pronunciations.
+
+    >>> score("demo/russian/test", "demo/transfer.ctm").accuracy > 55
+    True
     """
     if level not in LEVELS:
         raise XlingualError(f"the level must be one of {', '.join(LEVELS)}, not {level!r}")

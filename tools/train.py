@@ -44,6 +44,9 @@ def train(
     `iterations` passes are made at each size, and `gaussians` is the size to which states grow. Each pass has the
     model before it as its prior; with `maximum_likelihood` it has none, and is HERest's. All the models of a folder
     are trained. With an `encoder`, a flat start goes on to a model on its frames, which can serve as a source.
+
+    >>> train("demo/russian/train", "demo/russian/lexicon.txt", model="demo/train", iterations=1).utterances
+    11
     """
     corpus, simpler = as_corpus(data, lexicon), models_beside(model)
     model = model if model is None or isinstance(model, FrontEnd) else as_model(model)

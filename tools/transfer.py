@@ -75,6 +75,11 @@ def transfer(
     `mapping` and `alignment` guide the start of the default method. Without `data`, the model is assembled from
     `mapping` as it is, or from the sources' phones that are most like those of the lexicon.
     `level`, `n_best` and `normalise` belong to the method "paper".
+
+    >>> data, lexicon = "demo/russian/train", "demo/russian/lexicon.txt"
+    >>> result = transfer(["demo/sources/spanish"], data, lexicon, context=False)
+    >>> result.utterances, result.ranking[0].source
+    (11, 'spanish')
     """
     published = {k: v for k, v in {"level": level, "n_best": n_best, "normalise": normalise}.items() if v is not None}
     if method not in METHODS or (level or "state") not in LEVELS:

@@ -16,6 +16,10 @@ class Tier:
 
     Times are seconds rather than frames so that hand-set boundaries survive; they are NaN where a file gave
     none. In a tier of states, `labels` are the phones and `numbers` count each phone's states from 1.
+
+    >>> tier = Tier(["sil", "a"], starts=np.array([0.0, 0.2]), ends=np.array([0.2, 0.5]))
+    >>> tier.frames(Clock(0.01))
+    (array([ 0, 20]), array([20, 50]))
     """
 
     labels: Sequence[str]
@@ -86,6 +90,9 @@ class Alignment:
     """The tiers of one utterance. `clock` is set when they were made from frames, by a search of ours.
 
     `from_ids` marks the reading of Kaldi's transition ids, which cover the whole utterance.
+
+    >>> Alignment(phones=Tier.untimed(["k", "a"])).tier("phone").labels
+    ['k', 'a']
     """
 
     phones: Tier | None = None

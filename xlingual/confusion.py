@@ -36,6 +36,10 @@ class Confusion:
     """`counts[t, i]` is the number of frames on which target unit t and source unit i overlap.
 
     Matrices add up over utterances and over sources, whatever units each has.
+
+    >>> once = Confusion((Unit("a"),), (Unit("e", source="spanish"),), np.array([[3.0]]))
+    >>> (once + once).counts
+    array([[6.]])
     """
 
     targets: tuple[Unit, ...]

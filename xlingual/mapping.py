@@ -32,7 +32,11 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class UnitMap:
-    """The weights of one target unit need not add up to 1; assembly normalises them."""
+    """The weights of one target unit need not add up to 1; assembly normalises them.
+
+    >>> UnitMap((Link(Unit("a"), Unit("e", source="spanish"), 1.0),)).table().source_phone.tolist()
+    ['e']
+    """
 
     links: tuple[Link, ...]
 

@@ -16,6 +16,10 @@ class Gaussians:
 
     Covariances are diagonal, (rows, dimension), or full, (rows, dimension, dimension). Rows that several
     Gaussians use are tied, and stay so in training. `names` labels ("mean" | "covariance", row).
+
+    >>> pool = Gaussians.untied(means=np.zeros((5, 2)), covariances=np.ones((5, 2)))
+    >>> len(pool), pool.dimension, pool.full
+    (5, 2, False)
     """
 
     means: Floats
@@ -85,6 +89,10 @@ class Mixtures:
     State s owns components `offsets[s]` to `offsets[s + 1]`. Component k is Gaussian `members[k]` with
     weight `weights[k]`. With several streams, each reads its own `columns`, and a state's log density is
     the sum over streams, each times its entry in `exponents`.
+
+    >>> state = Mixtures.untied(np.array([0, 0]), np.ones(2), np.array([[-1.0], [1.0]]), np.ones((2, 1)))
+    >>> state.moments()  # means and variances, each (states, dimension)
+    (array([[0.]]), array([[2.]]))
     """
 
     gaussians: Gaussians

@@ -102,7 +102,7 @@ def _against_hvite(command: str, inputs: Inputs, installed: bool) -> Race:
 
     beam = _safe_beam(inputs, command, hvite) if installed else 0
     return Race(
-        f"xlingual {command} {_our_speech(inputs)} {transcripts} --out out/ours.mlf",
+        f"xlingual {command} {_our_speech(inputs)} {transcripts or '--free-loop --no-adapt'} --out out/ours.mlf",
         hvite("features.scp", beam),
         partial(_labels_agree, inputs, "out/peer.mlf", 0.99, f"HVite -t {beam}"),
     )

@@ -34,7 +34,12 @@ def settings(
     overwrite: bool = False,
     progress: bool = False,
 ) -> Iterator[None]:
-    """The options that all commands take, for the calls inside a `with` block."""
+    """The options that all commands take, for the calls inside a `with` block.
+
+    >>> with settings(encoding="windows-1251"):
+    ...     reading.settings().encoding
+    'windows-1251'
+    """
     with ExitStack() as stack:
         stack.enter_context(reading.under(reading.Settings(encoding, allow_commands, overwrite)))
         workers = stack.enter_context(cluster(scheduler)) if scheduler else Workers()

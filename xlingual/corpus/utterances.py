@@ -51,7 +51,13 @@ class Utterance:
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Without a lexicon the transcripts are phones. `skipped` gathers the reasons why utterances failed."""
+    """Without a lexicon the transcripts are phones. `skipped` gathers the reasons why utterances failed.
+
+    >>> from xlingual.tools import api
+    >>> corpus = api.read_corpus("demo/russian/train", "demo/russian/lexicon.txt")
+    >>> len(corpus), round(sum(corpus.durations().values()) / 60)
+    (11, 2)
+    """
 
     utterances: tuple[Utterance, ...]
     lexicon: Lexicon | None = None

@@ -16,6 +16,9 @@ class FrontEnd:
     The `source` is cepstra or a pretrained encoder. `stated` is false when the model's files give the kind of
     features but not the options, so that the source is only a placeholder.
     Stored features need no more; audio does (`recognition.identify`).
+
+    >>> FrontEnd(Cepstra(count=12), (Deltas(),)).dimension
+    39
     """
 
     source: Cepstra | Encoder = field(default_factory=Cepstra)
@@ -88,5 +91,9 @@ class FrontEnd:
 
 
 def standard_front_end(sample_rate: float = 16000) -> FrontEnd:
-    """13 MFCCs less their mean over the utterance, with deltas and accelerations."""
+    """13 MFCCs less their mean over the utterance, with deltas and accelerations.
+
+    >>> print(standard_front_end(8000))
+    13 MFCC (htk, 8000 Hz, 26 channels, every 10 ms), normalise, deltas: 39 dimensions
+    """
     return FrontEnd(Cepstra(sample_rate=sample_rate), (Normalise(columns=13), Deltas()))

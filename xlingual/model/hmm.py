@@ -70,6 +70,11 @@ class AcousticModel:
     of phones to ours. `rivals` are the static features between which those files leave the choice open.
     `texts` has the n-grams of the transcripts that it was made from, and `conventions` what a person's corrections
     taught about boundaries (`aligner.conventions`).
+
+    >>> from xlingual.tools import api
+    >>> model = api.read_model("demo/transfer", context=False)
+    >>> len(model.hmm("aa").states), model.dimension, model.silence
+    (3, 42, 'sil')
     """
 
     front_end: FrontEnd

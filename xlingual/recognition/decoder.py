@@ -28,7 +28,11 @@ _PLAUSIBLE = 3e-3  # of posterior probability
 
 @dataclass(frozen=True)
 class Weighting:
-    """As HVite's -s and -p: `weight` times the network's log probabilities, plus `penalty` for each phone."""
+    """As HVite's -s and -p: `weight` times the network's log probabilities, plus `penalty` for each phone.
+
+    >>> Weighting(weight=6, penalty=2).beam
+    82
+    """
 
     weight: float = 1.0
     penalty: float = 0.0
@@ -82,7 +86,14 @@ class Recogniser(ABC):
 
 
 class Decoder(Recogniser):
-    """Recognises phones in a network, by default a loop of the model's speech phones and silence."""
+    """Recognises phones in a network, by default a loop of the model's speech phones and silence.
+
+    >>> from xlingual.tools import api
+    >>> model = api.read_model("demo/transfer", context=False)
+    >>> frames = api.features(model, "demo/russian/dev")["ru_0268"]  # (frames, dimension)
+    >>> Decoder(model)(frames, Weighting(penalty=-10)).phones.labels[0]
+    'sil'
+    """
 
     def __init__(self, model: AcousticModel, network: Network | None = None):
         super().__init__(model)

@@ -34,7 +34,14 @@ class Kernel(NamedTuple):
 
 
 class Scorer:
-    """`scorer(frames)` gives (frames, states). The search can also ask it for single states as it goes."""
+    """`scorer(frames)` gives (frames, states). The search can also ask it for single states as it goes.
+
+    >>> from xlingual.tools import api
+    >>> model = api.read_model("demo/transfer", context=False)
+    >>> frames = api.features(model, "demo/russian/dev")["ru_0268"]  # (frames, dimension)
+    >>> Scorer(model)(frames).shape == (len(frames), model.state_count)
+    True
+    """
 
     def __init__(self, model: AcousticModel):
         self.streams = model.streams
