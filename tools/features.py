@@ -13,7 +13,7 @@ from xlingual.tools.common import options
 from xlingual.tools.common.outcome import Outcome
 from xlingual.tools.common.preparing import speech_in
 from xlingual.tools.common.running import command_line, job
-from xlingual.tools.inputs import DataLike, ModelLike, as_corpus, as_front_end
+from xlingual.tools.inputs import DataLike, ModelLike, as_corpus, as_front_end, models_beside
 
 
 @job
@@ -22,14 +22,15 @@ def features(
 ) -> Outcome[Frames]:
     """The frames that a model receives, or that a front end makes.
 
-    HTK's files stop short of what HTK itself applies on loading: `_N`, and a model's input transform.
+    HTK's files stop short of what HTK itself applies on loading: `_N`, and a model's input transform. A folder
+    gives the features of the model at its top, which is the one that a toolkit finds there.
 
     >>> features("demo/transfer", "demo/russian/dev")["ru_0268"].shape[1]  # (frames, dimension)
     42
     """
     corpus = as_corpus(data)
     # As in HCopy, a config without a sample rate takes each recording as it is.
-    front_end = model if isinstance(model, FrontEnd) else as_front_end(model, corpus)
+    front_end = model if isinstance(model, FrontEnd) else as_front_end(next(iter(models_beside(model)), model), corpus)
     output = FeatureOutput.of(out)
     front_end, kind = storable(front_end) if output and output.is_htk else (front_end, USER)
     made = speech_in(front_end, corpus, exact=True).map(lambda _, frames: frames, "features")

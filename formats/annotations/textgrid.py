@@ -95,17 +95,8 @@ def parse_document(text: str, path: PathLike) -> Document:
     return Document([layer._replace(name=name) for layer, name in zip(layers, names, strict=True)], marks, duration)
 
 
-def read_tiers(path: PathLike) -> list[Named]:
-    """The interval tiers with their names."""
-    return _interval_tiers(read_document(path))
-
-
 def _interval_tiers(document: Document) -> list[Named]:
     return [(layer.title or layer.name, layer.tier()) for layer in document.layers if layer.form != "points"]
-
-
-def read_textgrid(path: PathLike, tier: str | None = None, unnamed: str = "phone") -> dict[str, Alignment]:
-    return alignments_of(read_document(path), tier, unnamed)
 
 
 def stem_of(path: Path) -> str:

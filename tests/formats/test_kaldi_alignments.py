@@ -9,7 +9,7 @@ from praatio import textgrid
 from xlingual.alignment import Alignment, Tier
 from xlingual.errors import FormatError
 from xlingual.formats.annotations.alignments import plain_phones, read_alignments
-from xlingual.formats.annotations.textgrid import parse_document, read_textgrid, write_textgrid
+from xlingual.formats.annotations.textgrid import parse_document, write_textgrid
 from xlingual.formats.kaldi.experiment import read_ids
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.tools.api import align, convert, info, read_model
@@ -163,7 +163,7 @@ def test_utterances_go_to_their_recording_and_back(tmp_path):
 def test_overlapping_utterances_lose_no_speech(tmp_path):
     parts = [tier((0, 1, "a"), (1, 2, "sil")), tier((1.2, 1.5, "sil"), (1.5, 3, "b")), tier((2.5, 4, "c"))]
     write_textgrid(tmp_path / "x.TextGrid", [("S", Alignment(part)) for part in parts])
-    assert rows(read_textgrid(tmp_path / "x.TextGrid")) == {
+    assert rows(read_alignments(tmp_path / "x.TextGrid")) == {
         "x-S": [("a", 0, 1), ("sil", 1, 1.5), ("b", 1.5, 3), ("sil", 3, 4)],
         "x-S (2)": [("sil", 0, 2.5), ("c", 2.5, 4)],
     }
@@ -187,7 +187,7 @@ def test_praatios_textgrids_read_alike_and_not_when_cut(tmp_path, form):
     grid.addTier(textgrid.PointTier("tones", [(0.5, "H")], 0, 2))
     grid.addTier(textgrid.IntervalTier("phones", [(0.25, 1, '"a'), (1, 2, "3:")], 0, 2))
     grid.save(str(path := tmp_path / "x.TextGrid"), form, True)
-    assert rows(read_textgrid(path)) == {"x": [("sil", 0, 0.25), ('"a', 0.25, 1), ("3:", 1, 2)]}
+    assert rows(read_alignments(path)) == {"x": [("sil", 0, 0.25), ('"a', 0.25, 1), ("3:", 1, 2)]}
     text = path.read_text().rstrip()
     for length in range(len(text)):
         with pytest.raises(FormatError):
@@ -198,7 +198,7 @@ def test_praatios_textgrids_read_alike_and_not_when_cut(tmp_path, form):
 def test_any_label_survives_a_textgrid(tmp_path_factory, labels):
     path = tmp_path_factory.getbasetemp() / "any.TextGrid"
     write_textgrid(path, [("", Alignment(tier(*((i, i + 1, label) for i, label in enumerate(labels)))))])
-    assert read_textgrid(path)["any"].phones.labels == labels
+    assert read_alignments(path)["any"].phones.labels == labels
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from xlingual.alignment import Alignment, Tier
 from xlingual.base.clock import Clock
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.annotations.alignments import write_alignments
-from xlingual.formats.annotations.textgrid import read_tiers, write_textgrid
+from xlingual.formats.annotations.textgrid import read_document, write_textgrid
 from xlingual.tools import api
 
 IDS = ["a/b", "c*", 'd"e', "f%2Fg", ".h", "i:j"]
@@ -54,7 +54,10 @@ def test_moving_a_boundary_moves_no_other(lengths, seconds):
 
 def test_speakers_keep_their_order(tmp_path):
     write_textgrid(tmp_path / "x.TextGrid", [("Zoe", phones("a").shifted(1)), ("Al", phones("b"))])
-    assert [name for name, _ in read_tiers(tmp_path / "x.TextGrid")] == ["Zoe - phones", "Al - phones"]
+    assert [layer.name for layer in read_document(tmp_path / "x.TextGrid").layers if layer.form != "points"] == [
+        "Zoe - phones",
+        "Al - phones",
+    ]
 
 
 @pytest.mark.parametrize("format", ["textgrid", "lab", "ctm", "mlf", "text"])

@@ -47,6 +47,7 @@ def test_the_errors_of_cepstra_are_nearly_halved(model, demo_run, russian):
     cepstral = accuracy(demo_run[0] / "transfer", russian)
     assert 100 - accuracy(model, russian) < 0.6 * (100 - cepstral)
     top = api.read_model(model, context=False)
+    assert next(iter(api.features(model, russian / "dev").values())).shape[1] == top.dimension
     assert top.front_end.encoder is None and accuracy(top, russian) > cepstral - 4
 
 

@@ -59,10 +59,6 @@ class Transferred:
         """The models that a folder holds beside the best, the simplest first."""
         return [model for model in (self.cepstral, self.monophones) if model and model is not self.model]
 
-    @property
-    def held_out_accuracy(self) -> float | None:
-        return next((choice.accuracy for choice in reversed(self.choices) if choice.kept), None)
-
     def __str__(self) -> str:
         model = self.model
         lines = [
