@@ -77,9 +77,11 @@ def with_tied_list(model: AcousticModel) -> AcousticModel:
     physical = {hmm: name for name, hmm in hmms.items()}
     aliases = {}
     for phone in neighbours:  # silence too, since HLEd gives every label its neighbours
-        for left in neighbours:
-            for right in neighbours:
+        for left in (*neighbours, None):  # HVite gives no neighbour to a phone at either end of a network
+            for right in (*neighbours, None):
                 name, hmm = join_context(left, phone, right), model.hmm(phone, left, right)
+                if name in hmms:
+                    continue
                 if physical.setdefault(hmm, name) == name:
                     hmms[name] = hmm
                 else:

@@ -82,6 +82,16 @@ def test_hvite_recognises_words_with_our_dictionary(htk, model, train, tmp_path,
     assert tuple(api.read_alignments(tmp_path / "heard.mlf")[utterance.id].phones.labels) == utterance.words
 
 
+def test_hvite_takes_triphones_in_a_network_that_need_not_begin_with_silence(htk, model, russian, tmp_path):
+    folder, dev = model / "triphones", api.read_corpus(russian / "dev")
+    first = dev.subset(dev.utterances[:1])
+    (ours,) = api.decode(folder, first, lm_text=russian / "lm_text", network_out=tmp_path / "net").items()
+    files = "-C", folder / "config", "-H", folder / "macros", "-H", folder / "hmmdefs", "-i", tmp_path / "heard.mlf"
+    search = "-w", tmp_path / "net", "-s", 6, "-p", 2, "-t", 120
+    htk("HVite", *files, *search, folder / "dict", folder / "hmmlist", first.utterances[0].signal.path)
+    assert api.score(dict([ours]), tmp_path / "heard.mlf").accuracy > 90
+
+
 def test_the_dictionary_has_pauses_and_the_transcripts_own_spellings(model, train, tmp_path):
     first = train.utterances[0]
     shouted = replace(first, words=(first.words[0].upper(), *first.words[1:]))
