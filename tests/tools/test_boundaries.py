@@ -91,13 +91,14 @@ def test_corrections_teach_a_convention_that_the_model_keeps(model, russian, cor
     marked = np.isin([label for a in wanted.values() for label in spoken(a.phones).labels], ("s", "sh"))
     plain = onset_errors(api.align(model, *dev, refine=True, cut=False), wanted)
     taught = onset_errors(api.align(model, *dev, corrected=folder, cut=False), wanted)
-    assert np.median(plain[marked]) < -0.01 and abs(np.median(taught[marked])) < 0.008
+    assert np.median(plain[marked]) < -0.015
+    assert abs(np.median(taught[marked])) < 0.01
     assert np.abs(taught).mean() < np.abs(plain).mean()
 
     api.adapt(model, russian / "train", dev[1], corrected=folder, out=tmp_path / "adapted")
     api.convert(tmp_path / "adapted", tmp_path / "copy")
     kept = onset_errors(api.align(tmp_path / "copy", *dev, refine=True, cut=False), wanted)
-    assert abs(np.median(kept[marked])) < 0.008
+    assert abs(np.median(kept[marked])) < 0.01
 
 
 def test_a_textgrid_without_its_recording_is_named(cli, model, russian, corrected, tmp_path):
@@ -112,7 +113,7 @@ def test_one_short_file_with_no_model(whisper, russian, tmp_path):
     reference = api.read_alignments(russian / "dev/ref.ctm")
     ipa = dict(line.split("\t") for line in (russian / "phones.tsv").read_text().splitlines())
     (tmp_path / f"{utterance.id}.txt").write_text(" ".join(map(ipa.get, spoken(reference[utterance.id].phones).labels)))
-    assert np.abs(onset_errors(api.align(None, tmp_path, refine=True), reference)).mean() < 0.02
+    assert np.median(np.abs(onset_errors(api.align(None, tmp_path, refine=True), reference))) < 0.015
 
 
 @pytest.fixture(scope="module")

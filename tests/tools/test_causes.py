@@ -150,7 +150,7 @@ def test_the_environment_is_left_alone():
 import os
 before = dict(os.environ)
 import xlingual.tools.api
-from xlingual.workers import parallel_map
+from xlingual.base.workers import parallel_map
 list(parallel_map(abs, [1]))
 assert dict(os.environ) == before
 """

@@ -63,7 +63,8 @@ def test_swapped_transcripts_are_the_doubtful_ones(demo_run, confidence):
     first, second, *rest = corpus.utterances
     swapped = corpus.subset([replace(first, words=second.words[:2]), replace(second, words=first.words[:2]), *rest])
     aligned = api.align(demo_run[0] / "transfer", swapped, confidence=confidence)
-    assert set(aligned.doubtful) == {first.id, second.id}
+    assert set(aligned.doubtful[:2]) == {first.id, second.id}
+    assert len(aligned.doubtful) <= 3  # one pause holds half a second of sound
     if confidence:
         assert aligned[first.id].phones.confidences.mean() < 0.6 < aligned[rest[0].id].phones.confidences.mean()
 

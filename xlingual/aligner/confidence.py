@@ -101,7 +101,9 @@ class Misfit:
             losses.append((best[::4] - spoken.mean(axis=1))[spoken.max(axis=1) == best[::4]])
         heard = np.concatenate(losses)
         shortfalls[aligned == self.columns.get(SPOKEN_NOISE, -1)] = 0  # it stands for any sound
-        return Fit.of(shortfalls, np.isin(aligned, self._spoken), float(heard.mean()) if len(heard) else WRONG)
+        return Fit.of(
+            shortfalls, np.isin(aligned, self._spoken), max(float(heard.mean()), 1e-3) if len(heard) else WRONG
+        )
 
 
 class Fit(NamedTuple):

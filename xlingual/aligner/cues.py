@@ -14,6 +14,8 @@ _SPANS = (2, 6, 14)  # to either side, over which change is measured
 _BANDS = np.array([0, 2, 6, 11])  # the first channel of each
 _CHANNELS = 16
 _RANGE = 14.0  # nats below the peak, at which the spectrum is floored
+_SLOW_PHONE = 0.12  # seconds
+_WORD_PHONES = 12  # no more may be one word, spoken on its own
 _EDGE = 3  # from a place to the sound just beside it
 
 NAMES = (
@@ -77,7 +79,7 @@ def cues_around(edges: Floats, spectrum: Frames) -> Cues:
     towards = (apart / (np.linalg.norm(apart, axis=1, keepdims=True) + 1e-3) ** 2)[:, :, None]
 
     offsets = np.broadcast_to(_OFFSETS / _USUAL_ERROR, places.shape)
-    cues = [offsets, np.sqrt(1 + offsets**2)]
+    cues = [offsets, _haste(edges) * np.sqrt(1 + offsets**2)]
     for span in _SPANS:
         change = mean(places, places + span) - mean(places - span, places)
         bands = np.arcsinh(np.add.reduceat(change, _BANDS, axis=2) / np.diff(_BANDS, append=_CHANNELS))
@@ -97,6 +99,12 @@ def cues_around(edges: Floats, spectrum: Frames) -> Cues:
     cues += [np.log(np.maximum(room, 2)) for room in rooms]
     cues.append(np.minimum(*rooms) <= 2)
     return Cues(places * STEP, np.stack(cues, axis=2, dtype=np.float32))
+
+
+def _haste(edges: Floats) -> float:
+    """In running speech the nearest change may well be the next boundary's, so distance must count for more."""
+    lengths = np.diff(edges)[1:-1]
+    return float(np.clip((_SLOW_PHONE / np.median(lengths)) ** 4, 1, 5)) if len(lengths) > _WORD_PHONES else 1.0
 
 
 def _levels(spectrum: Frames) -> Floats:

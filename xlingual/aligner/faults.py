@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ _SKIP = 4.0
 _SKIPPED_PHONE = 0.4
 _BEAM = 60.0
 _SHORTEST_STRAY = 0.25  # seconds: anything shorter is a click, a breath or an unclear sound
-_LONGEST_SKIP = 60  # phones
+_SHORTEST_SKIP, _LONGEST_SKIP = 4, 60  # phones
 _PAUSE_FRAME = 0.1  # in stray speech, so that it ends where the sound does
 _STRAY_WORD = Word(UNTRANSCRIBED, UNKNOWN)
 
@@ -66,6 +67,7 @@ class Mender:
         heard = [index for index in dict.fromkeys(graph.network.words[u] for u in np.unique(units)) if index != NO_WORD]
         if 2 * sum(index < len(words) for index in heard) < len(words):
             return None  # with most of it gone, the transcript is another's, and doubt says so
+        heard = _with_short_skips_undone(heard, words)
         unspoken = [word.spelling for index, word in enumerate(words) if index not in heard]
         said = [words[index] if index < len(words) else _STRAY_WORD for index in heard]
         if not unspoken and len(said) == len(words):
@@ -113,6 +115,16 @@ class Mender:
                 node = network.add(name, node, word=index)
             network.join(node, end)
         return end
+
+
+def _with_short_skips_undone(heard: Sequence[int], words: Sequence[Word]) -> list[int]:
+    """A few phones that seem to be missing are likelier slurred than unsaid. Strays are numbered as in the network."""
+    kept = set(heard)
+    for is_heard, run in groupby(range(len(words)), set(heard).__contains__):
+        indices = list(run)
+        if not is_heard and sum(len(words[index].pronunciations[0].phones) for index in indices) < _SHORTEST_SKIP:
+            kept.update(indices)
+    return sorted(kept, key=lambda index: index if index < len(words) else index - len(words) - 0.5)
 
 
 def _with_strays(scores: Floats32, model: AcousticModel, fit: Fit) -> Floats32:
