@@ -12,7 +12,8 @@ from xlingual.formats.files.reading import to_number
 from xlingual.formats.files.tables import read_table, write_table
 
 FILE_NAME = "conventions.tsv"
-_COLUMNS = ("before", "after", *NAMES)
+_CUES = [name.replace(" ", "_") for name in NAMES]
+_COLUMNS = ("before", "after", *_CUES)
 
 
 def write_conventions(folder: Path, changes: Mapping[tuple[str, str], Floats]) -> None:
@@ -27,6 +28,6 @@ def read_conventions(folder: Path) -> dict[tuple[str, str], Floats]:
     if (rows := read_table(path, _COLUMNS) if path.is_file() else []) is None:
         raise FormatError(path, "expected a table of weights, as --corrected leaves it", 1)
     return {
-        (cells["before"], cells["after"]): np.array([to_number(cells[name], name, path, line) for name in NAMES])
+        (cells["before"], cells["after"]): np.array([to_number(cells[name], name, path, line) for name in _CUES])
         for line, cells in rows
     }

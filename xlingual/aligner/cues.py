@@ -24,7 +24,11 @@ NAMES = (
     *(
         f"{name} {span}"
         for span in _SPANS
-        for name in ("change towards", "change", *(f"{kind} {band}" for kind in ("rise", "move") for band in range(4)))
+        for name in (
+            "change towards",
+            "change",
+            *(f"{kind} in band {band} over" for kind in ("rise", "move") for band in range(4)),
+        )
     ),
     "split",
     "likeness",
