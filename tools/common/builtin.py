@@ -6,6 +6,7 @@ from pathlib import Path
 
 from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError
+from xlingual.formats.corpus import excerpt
 from xlingual.formats.models import read_model
 from xlingual.frontend import Encoder
 from xlingual.lang.phones import canonical, is_speech
@@ -68,4 +69,4 @@ def builtin_model(
     sources = encoder_sources(encoder or default_encoder((layer,)), layer)
     wanted = sorted(distinct.values())
     model, _ = by_sound(wanted, sources, spellings)  # before any listening, since the names may be refused
-    return replace(model, front_end=next(iter(centred_on(sources, corpus).values())).front_end)
+    return replace(model, front_end=next(iter(centred_on(sources, corpus, excerpt).values())).front_end)

@@ -7,6 +7,7 @@ from typing import Any
 
 from xlingual.corpus import Corpus
 from xlingual.errors import XlingualError, some
+from xlingual.formats.corpus import excerpt
 from xlingual.formats.models import ModelOutput
 from xlingual.frontend import Encoder, FrontEnd
 from xlingual.lang.lexicon import Lexicon
@@ -57,7 +58,7 @@ class Sources:
         """Those on an encoder's frames come first, and the built-in ones are centred on `corpus`."""
         if clash := self.built_in.keys() & self.own.keys():
             raise XlingualError(f"a built-in source is also called {some(sorted(clash))}; rename yours")
-        built_in = centred_on(self.built_in, corpus) if self.built_in and corpus else self.built_in
+        built_in = centred_on(self.built_in, corpus, excerpt) if self.built_in and corpus else self.built_in
         own = dict(sorted(self.own.items(), key=lambda pair: not (self.encoder and pair[1].front_end.encoder)))
         return (built_in | own) or self.cepstral
 

@@ -23,7 +23,7 @@ MOST_SECONDS = 120.0  # that the first pass hears of each
 
 
 def gains_by_adapting(model: AcousticModel, corpus: Corpus) -> bool:
-    """Not on an encoder, which has set the voice aside, nor for the very speakers that a plain model was made from."""
+    """Not on an encoder, where words come out worse, nor for the very speakers that a plain model was made from."""
     are_known = all(u.speaker for u in corpus.utterances) and corpus.speaker_digests <= model.speakers
     return model.front_end.encoder is None and (bool(model.speaker_adaptive) or not are_known)
 

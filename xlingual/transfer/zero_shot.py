@@ -1,13 +1,14 @@
 """A model of a language with no transcribed speech: each phone is made of the source phones that are like it."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from xlingual.aligner.long_audio import Excerpt
 from xlingual.confusion import Unit
-from xlingual.corpus import Corpus
+from xlingual.corpus import Corpus, Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError, some
 from xlingual.frontend import Transform
@@ -21,15 +22,30 @@ from xlingual.transfer.starts import phonetic_map
 logger = logging.getLogger("xlingual")
 
 _SECONDS = 120  # of speech, for its mean
+_PARTS = 12  # of a longer recording, that are heard in its place
 _SOURCE_FRAMES = 300  # what the sources' own mean is worth: that of a word or two is mostly its phones'
 
 
-def centred_on(sources: Mapping[str, AcousticModel], corpus: Corpus) -> dict[str, AcousticModel]:
+def _heard(corpus: Corpus, excerpt: Excerpt) -> Iterator[Utterance]:
+    """A sample of the speech. Only parts of a long recording are in it, since frames take memory."""
+    sample = corpus.subset(corpus.sample(_SECONDS))
+    durations, length = sample.durations(), _SECONDS / _PARTS
+    for utterance in sample.utterances:
+        seconds = durations.get(utterance.id, 0)
+        if seconds <= _SECONDS or not excerpt(utterance.signal, 0, None):
+            yield utterance
+            continue
+        for start in np.linspace(0, seconds - length, _PARTS, endpoint=False).round(2).tolist():
+            if signal := excerpt(utterance.signal, start, start + length):
+                yield replace(utterance, id=f"{utterance.id}@{start:.2f}", signal=signal)
+
+
+def centred_on(sources: Mapping[str, AcousticModel], corpus: Corpus, excerpt: Excerpt) -> dict[str, AcousticModel]:
     """Sources that share a projection of an encoder's frames, with the mean of this speech taken away in it."""
     front_end = next(iter(sources.values())).front_end
     means = np.vstack([source.mixtures.gaussians.means for source in sources.values()]).astype(np.float32)
     spoken = np.array([is_speech(place.phone) for source in sources.values() for place in source.places.values()])
-    sample = Speech(corpus.subset(corpus.sample(_SECONDS)), front_end)
+    sample = Speech(corpus.subset(_heard(corpus, excerpt)), front_end)
     frames = np.vstack([own[::4] for _, own in sample.map(lambda _, frames: frames, "listening")])
     shift = np.zeros(front_end.dimension, np.float32)
     for _ in range(2):
