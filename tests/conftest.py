@@ -88,6 +88,16 @@ def demo_run(cli, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def russian(demo_run):
+    return demo_run[0] / "russian"
+
+
+@pytest.fixture(scope="session")
+def model(demo_run):
+    return demo_run[0] / "transfer"
+
+
+@pytest.fixture(scope="session")
 def installed():
     """Puts this Python's own `xlingual` first on the PATH, for the scripts that tests run."""
     with pytest.MonkeyPatch.context() as patch:

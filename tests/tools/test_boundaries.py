@@ -20,16 +20,6 @@ from xlingual.tools import api
 RATE = 16000
 
 
-@pytest.fixture(scope="module")
-def russian(demo_run):
-    return demo_run[0] / "russian"
-
-
-@pytest.fixture(scope="module")
-def model(demo_run):
-    return demo_run[0] / "transfer"
-
-
 def spoken(tier):
     return tier.select(np.flatnonzero(list(map(is_speech, tier.labels))))
 

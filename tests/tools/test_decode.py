@@ -15,13 +15,8 @@ from xlingual.tools.search import search
 
 
 @pytest.fixture(scope="module")
-def data(demo_run):
-    return demo_run[0] / "russian"
-
-
-@pytest.fixture(scope="module")
-def model(demo_run):
-    return demo_run[0] / "transfer"
+def data(russian):
+    return russian
 
 
 @pytest.fixture(scope="module")

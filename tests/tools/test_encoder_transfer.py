@@ -17,11 +17,6 @@ from xlingual.tools import api
 
 
 @pytest.fixture(scope="module")
-def russian(demo_run):
-    return demo_run[0] / "russian"
-
-
-@pytest.fixture(scope="module")
 def speech(russian):
     return "--data", russian / "train", "--lexicon", russian / "lexicon.txt"
 

@@ -17,16 +17,6 @@ RATE = 16000
 
 
 @pytest.fixture(scope="module")
-def model(demo_run):
-    return demo_run[0] / "transfer"
-
-
-@pytest.fixture(scope="module")
-def russian(demo_run):
-    return demo_run[0] / "russian"
-
-
-@pytest.fixture(scope="module")
 def train(russian):
     return api.read_corpus(russian / "train", russian / "lexicon.txt")
 
