@@ -30,13 +30,7 @@ recognise() { steps/decode_fmllr.sh --nj 1 --skip-scoring true "$1/graph" "data/
 : > on_dev
 for boost in $boosts; do
   exp=exp/boost$boost
-  steps/train_mono.sh --nj 1 --boost-silence "$boost" data/train data/lang "$exp/mono"
-  before=mono
-  for step in deltas lda_mllt sat; do
-    steps/align_si.sh --nj 1 --boost-silence "$boost" data/train data/lang "$exp/$before" "$exp/${before}_ali"
-    steps/train_$step.sh --boost-silence "$boost" "$leaves" "$gaussians" data/train data/lang "$exp/${before}_ali" "$exp/$step"
-    before=$step
-  done
+  train_through_sat "$exp" "$boost" "$leaves" "$gaussians"
   utils/mkgraph.sh data/lang_test "$exp/sat" "$exp/sat/graph"
   recognise "$exp/sat" dev
   echo "$(best_weights "$exp/sat/decode_dev" data/dev) $boost" >> on_dev

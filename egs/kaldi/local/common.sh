@@ -16,9 +16,9 @@ enter() {  # WORK
   set +u; . ./path.sh; set -u
 }
 
-make_lang() {  # LEXICON
+make_lang() {  # LEXICON [OPTIONS of prepare_lang.sh]
   "$here/local/prepare_dict.sh" "$1" data/local/dict
-  utils/prepare_lang.sh data/local/dict '<unk>' data/local/lang data/lang
+  utils/prepare_lang.sh "${@:2}" data/local/dict '<unk>' data/local/lang data/lang
 }
 
 make_grammar() {  # ARPA: gives data/lang_test
@@ -38,16 +38,26 @@ make_data() {  # FOLDER NAME: gives data/NAME, with features
   steps/compute_cmvn_stats.sh "data/$2"
 }
 
+train_through_sat() {  # EXP BOOST LEAVES GAUSSIANS: gives EXP/mono, EXP/deltas, EXP/lda_mllt and EXP/sat
+  steps/train_mono.sh --nj 1 --boost-silence "$2" --totgauss $(($4 < 1000 ? $4 : 1000)) data/train data/lang "$1/mono"
+  before=mono
+  for step in deltas lda_mllt sat; do
+    steps/align_si.sh --nj 1 --boost-silence "$2" data/train data/lang "$1/$before" "$1/${before}_ali"
+    steps/train_$step.sh --boost-silence "$2" "$3" "$4" data/train data/lang "$1/${before}_ali" "$1/$step"
+    before=$step
+  done
+}
+
 word_errors() {  # DECODE_FOLDER DATA WEIGHT PENALTY: prints their percentage
   lattice-scale --inv-acoustic-scale="$3" "ark:gunzip -c $1/lat.*.gz|" ark:- 2> /dev/null |
     lattice-add-penalty --word-ins-penalty="$4" ark:- ark:- 2> /dev/null |
-    lattice-best-path ark:- ark,t:- 2> /dev/null | utils/int2sym.pl -f 2- data/lang/words.txt |
+    lattice-best-path ark:- ark,t:- 2> /dev/null | utils/int2sym.pl -f 2- data/lang_test/words.txt |
     compute-wer --text --mode=all "ark:$2/text" ark:- 2> /dev/null | awk '/^%WER/ { print $2 }'
 }
 
-best_weights() {  # DECODE_FOLDER DATA: prints the lowest errors, with their weight and penalty
-  for weight in 8 10 12 14 17 20; do
-    for penalty in -1 0 1; do
+best_weights() {  # DECODE_FOLDER DATA [WEIGHTS PENALTIES]: prints the lowest errors, with their weight and penalty
+  for weight in ${3:-8 10 12 14 17 20}; do
+    for penalty in ${4:--1 0 1}; do
       echo "$(word_errors "$1" "$2" $weight $penalty) $weight $penalty"
     done
   done | sort -n | sed -n 1p

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# The baseline for phones: Kaldi alone, from a flat start through train_sat.sh, under a bigram of all training text.
+# The boost of silence, the stage of training, the bigram's weight and the penalty are chosen on `dev`.
+set -euo pipefail
+
+boosts="1.25 2.5 4.0"
+stages="mono deltas sat"
+
+here=$(cd "$(dirname "$0")" && pwd)
+. "$here/local/common.sh"
+. "$scripts/utils/parse_options.sh"
+
+if [ $# != 3 ]; then
+  echo "Usage: $0 [--boosts 'B B'] [--stages 'mono deltas lda_mllt sat'] <corpus> <part> <work-dir>" >&2
+  echo " e.g.: $0 ru train_10m work" >&2
+  echo "<corpus> is a folder from a prepare.py, and <part> one of its data folders." >&2
+  exit 1
+fi
+corpus=$(absolute "$1")
+enter "$3"
+make_lang "$corpus/lexicon.txt" --position-dependent-phones false
+make_data "$corpus/$2" train
+for part in dev test; do
+  make_data "$corpus/$part" $part
+  sort "$corpus/$part/phone_text" > data/$part/text
+done
+
+# For recognition each phone is a word.
+awk '{ print $1, $1 }' data/local/dict/nonsilence_phones.txt > phones.lexicon
+"$here/local/prepare_dict.sh" phones.lexicon data/local/dict_test
+utils/prepare_lang.sh --position-dependent-phones false --phone-symbol-table data/lang/phones.txt --sil-prob 0.1 \
+  data/local/dict_test '<unk>' data/local/lang_test data/lang_test
+cut -d' ' -f2- "$corpus/train/phone_text" | utils/lang/make_kn_lm.py -ngram-order 2 |
+  arpa2fst --disambig-symbol='#0' --read-symbol-table=data/lang_test/words.txt - data/lang_test/G.fst
+
+frames=$(feat-to-len scp:data/train/feats.scp ark,t:- | awk '{ sum += $2 } END { print sum }')
+gaussians=$((frames / 40))
+leaves=$(awk "BEGIN { print int(1.25 * sqrt($frames)) }")
+
+recognise() {  # MODEL_FOLDER PART
+  script=steps/decode.sh
+  [ ! -f "$1/final.alimdl" ] || script=steps/decode_fmllr.sh
+  $script --nj 1 --skip-scoring true --acwt 0.125 --lattice-beam 4 "$1/graph" "data/$2" "$1/decode_$2"
+}
+
+: > on_dev
+for boost in $boosts; do
+  train_through_sat "exp/boost$boost" "$boost" "$leaves" "$gaussians"
+  for stage in $stages; do
+    model=exp/boost$boost/$stage
+    utils/mkgraph.sh data/lang_test "$model" "$model/graph"
+    recognise "$model" dev
+    echo "$(best_weights "$model/decode_dev" data/dev '4 6 8 10 13 16' '-2 -1 0 1') $model" >> on_dev
+  done
+done
+
+read -r errors weight penalty model < <(sort -n on_dev)
+recognise "$model" test
+echo "$model, weight $weight, penalty $penalty: $errors% phone errors on dev," \
+  "$(word_errors "$model/decode_test" data/test "$weight" "$penalty")% on test"
