@@ -63,10 +63,29 @@ def _gathered(model: AcousticModel, corpus: Corpus, own: Sequence[Utterance]) ->
 @command_line("accumulate")
 @options.model
 @options.data
-@click.option("--shard", default="1/1", metavar="J/N", help="Take part J of N, as in JOB/20 under Kaldi's run.pl.")
-@click.option("--out", required=True, metavar="FILE", help="The statistics, for `sum` or `estimate`.")
+@click.option(
+    "--shard",
+    default="1/1",
+    metavar="J/N",
+    show_default=True,
+    help="Split the utterances into N parts and take part J, counted from 1, as in JOB/20 under Kaldi's run.pl.",
+)
+@click.option(
+    "--out", required=True, metavar="FILE", help="The file of statistics to write, which `sum` and `estimate` read."
+)
 def command(shard: str, **arguments: Any) -> object:
-    """Gather the statistics of a training pass over one shard."""
+    """Gather the statistics of a training pass over one shard.
+
+    With `sum` and `estimate`, it spreads a pass of `train` over separate jobs. Give every job the same model and the
+    whole of the transcribed speech.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual accumulate --model demo/train --data demo/russian/dev \\
+          --lexicon demo/russian/lexicon.txt --shard 1/2 --out 1.acc
+      xlingual accumulate --model demo/train --data demo/russian/dev \\
+          --lexicon demo/russian/lexicon.txt --shard 2/2 --out 2.acc
+    """
     if not (match := re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", shard)):
         raise click.UsageError(f"Expected a shard such as 3/20, found {shard!r}.")
     return accumulate(shard=(int(match[1]), int(match[2])), **arguments)

@@ -49,5 +49,14 @@ def adapt(
 @placing.corrected
 @encoders.phones
 def command(**arguments: Any) -> object:
-    """Adapt a model to new speech."""
+    """Adapt a model to new speech.
+
+    Transcribed speech of another speaker, microphone or room moves the model by one affine map, and then by MAP.
+    --phones serves only for --corrected.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual adapt --model demo/train --data demo/russian/dev \\
+          --lexicon demo/russian/lexicon.txt --out adapted
+    """
     return adapt(**arguments)

@@ -137,11 +137,50 @@ def _write(
 @options.alignments_out
 @encoders.phones
 @placing.corrected
-@click.option("--pauses/--no-pauses", default=True, help="Allow silence that the transcripts do not mark.")
-@click.option("--beam", type=click.FloatRange(1), default=ALIGNMENT_BEAM, show_default=True, help="Widened on failure.")
-@click.option("--confidence/--no-confidence", default=None, help="Give each phone one.  [default: in TextGrids]")
-@click.option("--refine/--no-refine", default=None, help="Boundaries between frames.  [default: TextGrid, CTM]")
-@click.option("--cut/--no-cut", default=True, help="Align long recordings in pieces, and pass over faults in the text.")
+@click.option(
+    "--pauses/--no-pauses",
+    default=True,
+    show_default=True,
+    help="Allow silence between words and at both ends, where the transcripts mark none. --no-pauses also "
+    "implies --no-cut.",
+)
+@click.option(
+    "--beam",
+    type=click.FloatRange(1),
+    default=ALIGNMENT_BEAM,
+    show_default=True,
+    metavar="X",
+    help="Drop paths whose log-likelihood is this far below the best. If no path reaches the end of an "
+    "utterance, wider beams are tried.",
+)
+@click.option(
+    "--confidence/--no-confidence",
+    default=None,
+    help="Give each phone and word a confidence from 0 to 1. A folder also gets confidence.tsv, with the "
+    "worst utterances first.  [default: on for TextGrids, ELAN's files and spreadsheets]",
+)
+@click.option(
+    "--refine/--no-refine",
+    default=None,
+    help="Place boundaries between frames, where the spectrum changes, or leave them on the frames as HVite "
+    "does.  [default: on for TextGrids, ELAN's files, spreadsheets and CTM, and with --corrected]",
+)
+@click.option(
+    "--cut/--no-cut",
+    default=True,
+    show_default=True,
+    help="Align long recordings in pieces, and pass over speech or text that the other lacks; or follow each "
+    "transcript to the letter, in one search.",
+)
 def command(**arguments: Any) -> object:
-    """Align speech with its transcripts."""
+    """Align speech with its transcripts.
+
+    Without --model or -H, the built-in source aligns by the sound of the phones, on a pretrained encoder that is
+    downloaded once.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual align --model demo/transfer --data demo/russian/dev \\
+          --lexicon demo/russian/lexicon.txt --out textgrids
+    """
     return align(**arguments)

@@ -40,10 +40,25 @@ def _built_in(mapping: UnitMap) -> dict[str, AcousticModel]:
 
 
 @command_line("assemble")
-@click.option("--mapping", required=True, metavar="FILE", help="A mapping.tsv, or lines of `target source`.")
+@click.option(
+    "--mapping",
+    required=True,
+    metavar="FILE",
+    help="Which source units make up each target unit: a table from `map` or `transfer`, or lines of a target "
+    "phone and a source phone.",
+)
 @options.sources
 @options.model_out
 def command(**arguments: Any) -> object:
-    """Build a model from a mapping and its sources."""
+    """Build a model from a mapping and its sources.
+
+    This is the last step of the published method: each target state is a weighted mixture of source states. Without
+    --source, the mapping must name built-in sources.
+
+    \b
+    Example, after that of `xlingual map`:
+      xlingual assemble --mapping mapping.tsv --source demo/sources/spanish \\
+          --out assembled
+    """
     model = assemble(**arguments)
     return f"assembled {len(model.hmms)} HMMs from {model.gaussian_count} Gaussians"

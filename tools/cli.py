@@ -21,7 +21,7 @@ COMMANDS = {
     "train": "Train from a flat start, or re-estimate a model.",
     "adapt": "Adapt a model to new speech.",
     "reduce": "Merge Gaussians to a budget, by least loss.",
-    "features": "Compute features from audio.",
+    "features": "Compute features from audio, for a config or a model.",
     "likelihoods": "Write the log-likelihood of each state at each frame.",
     "info": "Describe a model, a corpus or any other file.",
     "convert": "Convert a model, features or alignments to another format.",
@@ -51,7 +51,11 @@ class _Commands(click.Group):
 @click.group("xlingual", cls=_Commands)
 @click.version_option(package_name="xlingual")
 def group() -> None:
-    """HTK and Kaldi acoustic models for a new language, from models of other languages."""
+    """HTK and Kaldi acoustic models for a new language, from models of other languages.
+
+    `xlingual COMMAND --help` has the options of a command, and an example. The examples work on the speech and the
+    models that `xlingual demo demo` leaves in the folder demo.
+    """
 
 
 def _keep_freed_memory() -> None:

@@ -98,20 +98,67 @@ def _named(text: str) -> tuple[str, str]:
 
 
 @command_line("confuse")
-@click.option("--ref", "--alignment", required=True, metavar="PATH", help="The target's alignment.")
-@click.option("--hyp", metavar="[NAME=]PATH", multiple=True, help="What a source recognised: an MLF or a CTM.")
-@click.option("--scorer", metavar="[NAME=]FILE", multiple=True, help="A source's segment scorer, to run on --data.")
 @click.option(
-    "--posteriors", metavar="[NAME=]SPEC", multiple=True, help="A Kaldi table of a source's phone posteriors."
+    "--ref",
+    "--alignment",
+    required=True,
+    metavar="PATH",
+    help="The alignment of the target language's speech, such as a CTM, an MLF or TextGrids.",
 )
-@click.option("--symbols", metavar="FILE", help="The phones.txt of --posteriors.")
+@click.option(
+    "--hyp",
+    metavar="[NAME=]PATH",
+    multiple=True,
+    help="What a source recognised in that speech, as an MLF or a CTM. Repeat it for several sources. NAME is "
+    "the source's, by default that of the file.",
+)
+@click.option(
+    "--scorer",
+    metavar="[NAME=]FILE",
+    multiple=True,
+    help="A source's segment scorer from `gpdm train`. It is run on --data, and shares each target segment's "
+    "frames among its phones. Repeat it for several.",
+)
+@click.option(
+    "--posteriors",
+    metavar="[NAME=]SPEC",
+    multiple=True,
+    help="A Kaldi table, such as ark:FILE, of a source's phone posteriors at each frame. It needs --symbols. "
+    "Repeat it for several.",
+)
+@click.option("--symbols", metavar="FILE", help="Kaldi's phones.txt that names the phone ids in --posteriors.")
 @options.sources
 @options.optional_data
-@click.option("--out", required=True, metavar="FILE", help="The table to write.")
-@click.option("--level", type=click.Choice(LEVELS), help="[default: state, if the sources have states]")
-@click.option("--frame-shift", type=click.FloatRange(0.001), default=0.01, show_default=True, help="Seconds, in files.")
+@click.option(
+    "--out", required=True, metavar="FILE", help="The tab-separated table of counts to write, which `map` reads."
+)
+@click.option(
+    "--level",
+    type=click.Choice(LEVELS),
+    help="Whether the units that are counted are HMM states or whole phones.  "
+    "[default: state; phone with --scorer, --posteriors, or a --hyp without states]",
+)
+@click.option(
+    "--frame-shift",
+    type=click.FloatRange(0.001),
+    default=0.01,
+    show_default=True,
+    metavar="SECONDS",
+    help="The time from one frame to the next, by which --hyp and --posteriors are counted.",
+)
 def command(hyp: tuple[str, ...], scorer: tuple[str, ...], posteriors: tuple[str, ...], **arguments: Any) -> object:
-    """Count the overlaps between target units and source units."""
+    """Count the overlaps between target units and source units.
+
+    This is the first step of the published method; `map` and `assemble` follow. A unit is a state or a phone. Each
+    --source recognises the speech of --data, which needs no transcripts; --hyp, --scorer and --posteriors are other
+    ways to give a source.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual confuse --ref demo/russian/train/ref.ctm \\
+          --source demo/sources/spanish --data demo/russian/train \\
+          --out confusion.tsv
+    """
     named = [dict(map(_named, texts)) for texts in (hyp, scorer, posteriors)]
     if len(set[str]().union(*named)) < len(hyp + scorer + posteriors):
         raise click.UsageError("Two hypotheses have one name; write them as NAME=PATH.")

@@ -24,7 +24,6 @@ from xlingual.formats.kaldi.objects import Holds, Value
 from xlingual.formats.kaldi.tables import is_specifier, read_table, write_table
 from xlingual.formats.lexicon import read_lexicon, write_htk_dictionary, write_kaldi_lexicon
 from xlingual.formats.recognise import recognise
-from xlingual.tools.common import options
 from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import DataLike, as_corpus
 
@@ -145,19 +144,79 @@ def _frames(source: PathLike, kind: str) -> Iterator[tuple[str, Frames]]:
 @click.argument("source", metavar="IN")
 @click.argument("out")
 @click.option(
-    "--format", type=click.Choice([*dict.fromkeys([*models.FORMATS, *FORMATS])]), help="[default: by the name]"
+    "--format",
+    type=click.Choice([*dict.fromkeys([*models.FORMATS, *FORMATS])]),
+    help="The format to write: htk, kaldi or mfa for a model, htk or kaldi for a lexicon, and any but htk and "
+    "mfa for alignments.  [default: by the name of OUT; a folder gets an HTK model or TextGrids]",
 )
-@click.option("--level", type=click.Choice(["phone", "word", "state"]), default="phone", show_default=True)
-@click.option("--binary", is_flag=True, help="Write a model in HTK's binary form.")
-@click.option("--compress", is_flag=True, help="Compress features.")
-@options.lang
-@click.option("-C", "--config", metavar="FILE", help="The options of a model's features.")
-@click.option("--model", metavar="DIR", help="The Kaldi system whose transition ids are read or written.")
-@click.option("--data", metavar="DIR", help="The corpus: where utterances lie, who speaks, and how many frames.")
-@click.option("--segments", metavar="FILE", help="Where utterances lie in their recordings, without --data.")
-@click.option("--symbols", metavar="FILE", help="The phones.txt or words.txt for a CTM of integers.")
-@click.option("--tier", metavar="NAME", help="The tier to take from TextGrids; NAME#2 for the second of one name.")
-@options.recording_times
+@click.option(
+    "--level",
+    type=click.Choice(["phone", "word", "state"]),
+    default="phone",
+    show_default=True,
+    help="For alignments, whether to write phones, words or HMM states. With `word`, a file of one level is "
+    "read as words.",
+)
+@click.option("--binary", is_flag=True, help="For an HTK model, write its binary form and not text.")
+@click.option(
+    "--compress", is_flag=True, help="For features, write HTK's or Kaldi's compressed form, which loses precision."
+)
+@click.option(
+    "--lang",
+    metavar="DIR",
+    help="For a model, write a Kaldi system with the phone ids and the topology of this lang folder.",
+)
+@click.option(
+    "-C",
+    "--config",
+    metavar="FILE",
+    help="For a model, an HTK config or Kaldi's mfcc.conf that says how its features are computed.  "
+    "[default: what the model's files say]",
+)
+@click.option(
+    "--model",
+    metavar="DIR",
+    help="For Kaldi's alignments, the system whose transition ids are read or written.  "
+    "[default: the one in the folder of IN]",
+)
+@click.option(
+    "--data",
+    metavar="DIR",
+    help="For alignments, the speech that they belong to. It tells where each utterance lies in its "
+    "recording, who speaks, and how long it is.",
+)
+@click.option(
+    "--segments",
+    metavar="FILE",
+    help="For alignments, Kaldi's segments file, which tells where each utterance lies in its recording, in "
+    "place of --data.",
+)
+@click.option(
+    "--symbols",
+    metavar="FILE",
+    help="For a CTM whose labels are integers, the phones.txt or words.txt that names them.  "
+    "[default: a phones.txt beside the file or in the folder above]",
+)
+@click.option(
+    "--tier",
+    metavar="NAME",
+    help="For TextGrids and ELAN's files, the tier to read; NAME#2 is the second of that name.  "
+    "[default: those of phones and words]",
+)
+@click.option(
+    "--recording-times",
+    is_flag=True,
+    help="For a CTM that is written, count times from the start of each recording, which --data or --segments gives.",
+)
 def command(**arguments: Any) -> object:
-    """Convert a model, features or alignments to another format."""
+    """Convert a model, features or alignments to another format.
+
+    IN may also be a lexicon. What it holds is found from its content, and the format of OUT from its name: a folder, a
+    file such as a .mmf, .ctm or .csv, or a Kaldi table such as ark:FILE.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual convert demo/russian/dev/ref.ctm textgrids
+      xlingual convert demo/sources/spanish spanish.mmf
+    """
     return convert(**arguments)

@@ -200,21 +200,105 @@ def _word_errors(utterance: Utterance, heard: Sequence[str]) -> Errors:
 @options.data
 @encoders.phones
 @options.alignments_out
-@click.option("--lm", metavar="FILE", help="An n-gram of words in ARPA's format, of any order.")
-@click.option("--lm-text", metavar="FILE", help="Lines of `id label ...`, for an n-gram.  [default: the model's text]")
-@click.option("--order", type=click.IntRange(1, 9), help=f"The order of an n-gram of words.  [default: {WORD_ORDER}]")
-@click.option("--free-loop", is_flag=True, help="Let any phone follow any other, without a bigram.")
-@click.option("--tune-on", metavar="DIR", help="Transcribed speech on which to pick weight and penalty.")
-@click.option("-s", "--weight", type=click.FloatRange(0), help="The weight of the n-gram.  [default: by the model]")
-@click.option("-p", "--penalty", type=float, help="Added for each phone or word.  [default: by the model]")
-@click.option("--beam", type=click.FloatRange(1), help="Drop paths this far below the best.  [default: by the weight]")
-@click.option("--max-active", type=click.IntRange(10), help=f"Paths that a word search keeps.  [default: {MAX_ACTIVE}]")
-@click.option("--adapt/--no-adapt", default=None, help="Adapt to each speaker.  [default: new ones, on cepstra]")
-@click.option("--confidence/--no-confidence", default=None, help="Give each phone a confidence.  [default: by output]")
-@click.option("--cut/--no-cut", default=True, help="Cut long recordings into utterances at their pauses.")
-@click.option("--network-out", metavar="FILE", help="Also write the network of phones, for HVite's -w.")
-@click.option("--lm-out", metavar="FILE", help="Also write the n-gram of words, in ARPA's format.")
-@click.option("--transforms-out", metavar="SPEC", help="Also write the speakers' transforms: ark:FILE or a folder.")
+@click.option(
+    "--lm",
+    metavar="FILE",
+    help="With --level word, a language model of words in ARPA's format, of any order, in place of --lm-text.",
+)
+@click.option(
+    "--lm-text",
+    metavar="FILE",
+    help="Text from which to estimate the language model: lines of `id phone phone ...`, or with --level word "
+    "a sentence a line.  [default: the text that the model was made from, if it keeps that]",
+)
+@click.option(
+    "--order",
+    type=click.IntRange(1, 9),
+    metavar="N",
+    help="With --level word, the order of the n-gram that is estimated from text. A model's own text gives at "
+    f"most a trigram.  [default: {WORD_ORDER}]",
+)
+@click.option(
+    "--free-loop",
+    is_flag=True,
+    help="Recognise phones without a language model, so that any phone may follow any other.",
+)
+@click.option(
+    "--tune-on",
+    metavar="DIR",
+    help="A folder of transcribed speech on which to pick the --weight and --penalty that give the best accuracy.",
+)
+@click.option(
+    "-s",
+    "--weight",
+    type=click.FloatRange(0),
+    metavar="X",
+    help="What the language model's log probabilities are multiplied by, as with HVite's -s.  "
+    "[default: by the kind of model and --level; the summary shows it]",
+)
+@click.option(
+    "-p",
+    "--penalty",
+    type=float,
+    metavar="X",
+    help="What is added to a path's log score for each phone or word, as with HVite's -p. A higher value "
+    "gives more of them.  [default: by the kind of model and --level; the summary shows it]",
+)
+@click.option(
+    "--beam",
+    type=click.FloatRange(1),
+    metavar="X",
+    help="Drop paths whose log score is this far below the best. A wider beam is slower and misses less.  "
+    "[default: grows with --weight]",
+)
+@click.option(
+    "--max-active",
+    type=click.IntRange(10),
+    metavar="N",
+    help=f"With --level word, the most paths that the search keeps at each frame.  [default: {MAX_ACTIVE}]",
+)
+@click.option(
+    "--adapt/--no-adapt",
+    default=None,
+    help="Listen twice, and adapt to each speaker by fMLLR in between.  "
+    "[default: on for a cepstral model that is speaker-adaptive or hears a new speaker, unless --network-out "
+    "is given; on with --transforms-out]",
+)
+@click.option(
+    "--confidence/--no-confidence",
+    default=None,
+    help="Give each recognised phone a confidence from 0 to 1. Words always get one.  "
+    "[default: on for TextGrids and ELAN's files, and if a recording was cut]",
+)
+@click.option(
+    "--cut/--no-cut",
+    default=True,
+    show_default=True,
+    help="Cut a long recording into utterances at its pauses, or recognise it in one search.",
+)
+@click.option(
+    "--network-out",
+    metavar="FILE",
+    help="Also write the network of phones that is searched to this file, for HVite's -w. It does not go with "
+    "--level word.",
+)
+@click.option(
+    "--lm-out", metavar="FILE", help="With --level word, also write the language model to this file, in ARPA's format."
+)
+@click.option(
+    "--transforms-out",
+    metavar="SPEC",
+    help="Also write each speaker's fMLLR transform: to a Kaldi table such as ark:FILE, or to a folder for HVite's -J.",
+)
 def command(**arguments: Any) -> object:
-    """Recognise phones or words."""
+    """Recognise phones or words.
+
+    The speech needs no transcripts. --level word recognises words, and needs their pronunciation. Without --model or
+    -H, the built-in source listens, on a pretrained encoder that is downloaded once; --phones is only for that.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual decode --model demo/transfer --data demo/russian/dev \\
+          --lm-text demo/russian/lm_text --out heard.ctm
+    """
     return decode(**arguments)

@@ -59,7 +59,15 @@ def _held_out_errors(model: Path, data: Path) -> Errors:
 @command_line("demo")
 @click.argument("out")
 def command(out: str) -> None:
-    """Run the whole job on speech that comes with xlingual, and leave its data and models in OUT."""
+    """Run the whole job on speech that comes with xlingual.
+
+    It makes three models of Russian from two minutes of speech, and prints the phone accuracy of each. The folder OUT
+    gets the speech, the sources and the models. It needs no network, HTK or Kaldi.
+
+    \b
+    Example:
+      xlingual demo demo
+    """
     results = demo(out)
     click.echo(f"{'Russian from 2 minutes of speech':34}{'held-out phone accuracy':25}model")
     for name, errors in results.items():

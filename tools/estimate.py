@@ -66,5 +66,13 @@ def estimate(
 @options.min_examples
 @options.maximum_likelihood
 def command(**arguments: Any) -> object:
-    """Re-estimate a model from gathered statistics."""
+    """Re-estimate a model from gathered statistics.
+
+    STATISTICS are files that `accumulate` or `sum` wrote with this model, and must cover all the shards. Nothing is
+    learnt from --data: with it, the folder also gets the dictionary, or Kaldi's alignments.
+
+    \b
+    Example, after that of `xlingual accumulate`:
+      xlingual estimate 1.acc 2.acc --model demo/train --out estimated
+    """
     return estimate(**arguments)

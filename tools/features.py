@@ -43,5 +43,14 @@ def features(
 @options.data
 @options.features_out
 def command(**arguments: Any) -> object:
-    """Compute features from audio, for a --config or a --model."""
+    """Compute features from audio, for a config or a model.
+
+    Give -C alone for the features that a config describes, or a model for those that it takes. The speech needs no
+    transcripts, so the options of pronunciation can be left out.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual features --model demo/transfer --data demo/russian/dev \\
+          --out ark,scp:feats.ark,feats.scp
+    """
     return features(**arguments)

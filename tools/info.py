@@ -213,11 +213,28 @@ _DESCRIBERS: dict[str, Callable[[PathLike], Facts]] = {
 
 @command_line("info")
 @click.argument("path")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@options.spell
-@options.orthography
+@click.option("--json", "as_json", is_flag=True, help="Print the description as one JSON object.")
+@click.option(
+    "--spell",
+    is_flag=True,
+    help="Read PATH as a corpus, and show the phones that its words get when they are pronounced letter by letter.",
+)
+@click.option(
+    "--orthography",
+    metavar="FILE",
+    help="Read PATH as a corpus, and show the phones that its words get from this table of letters and "
+    "phones, or from Epitran's rules for a code such as spa-Latn.",
+)
 def command(path: str, as_json: bool, **spelling: Any) -> None:
-    """Describe a model, a corpus or any other file."""
+    """Describe a model, a corpus or any other file.
+
+    PATH is a file, a folder or a Kaldi table. What it holds is found from its content.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual info demo/transfer
+      xlingual info demo/russian/train --json
+    """
     facts = info(path, **spelling)
     lines = (f"{key}:{_shown(value)}" for key, value in facts.items())
     click.echo(json.dumps(facts, ensure_ascii=False) if as_json else "\n".join(lines))

@@ -36,7 +36,22 @@ def likelihoods(model: ModelLike, data: DataLike, *, out: PathLike | None = None
 @command_line("likelihoods")
 @options.model
 @options.data
-@click.option("--out", required=True, metavar="SPEC", help="ark:FILE, ark,scp:A,B, or ark:- for a pipe.")
+@click.option(
+    "--out",
+    required=True,
+    metavar="SPEC",
+    help="The Kaldi table to write, with a matrix of frames by states for each utterance: ark:FILE, "
+    "ark,scp:FILE.ark,FILE.scp, or ark:- for a pipe.",
+)
 def command(**arguments: Any) -> object:
-    """Write the log-likelihood of each state at each frame."""
+    """Write the log-likelihood of each state at each frame.
+
+    For a Kaldi system, the columns are its pdf ids. The speech needs no transcripts, so the options of pronunciation
+    can be left out.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual likelihoods --model demo/train --data demo/russian/dev \\
+          --out ark:likelihoods.ark
+    """
     return likelihoods(**arguments)

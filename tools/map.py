@@ -51,25 +51,50 @@ def tell_stand_ins(mapping: UnitMap) -> None:
         logger.warning("%s: %s", some(units, 30), note)
 
 
-n_best = click.option(
-    "--n-best", type=click.IntRange(1), help="Source units to keep for each target unit.  [default: 3]"
+@command_line("map")
+@click.option(
+    "--confusion",
+    "confusions",
+    required=True,
+    multiple=True,
+    metavar="FILE",
+    help="A table of counts from `confuse`. Repeat it for several, which are added up.",
 )
-normalise = click.option(
+@click.option(
+    "--lexicon",
+    metavar="FILE",
+    help="The target's pronunciation dictionary. Each of its phones that the counts lack gets a stand-in, so "
+    "that the model can say every word.",
+)
+@click.option(
+    "--out",
+    required=True,
+    metavar="FILE",
+    help="The tab-separated mapping to write, which you may edit and `assemble` reads.",
+)
+@click.option(
+    "--n-best",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many source units to keep for each target unit.  [default: 3]",
+)
+@click.option(
     "--normalise",
     type=click.Choice(NORMALISATIONS),
     default="sqrt",
     show_default=True,
-    help="Divide counts by the source unit's total, by its square root, or by nothing.",
+    help="Raw counts favour source units that win everywhere, so divide them by the square root of the source "
+    "unit's total (sqrt), by nothing (none), or by that total (column).",
 )
-
-
-@command_line("map")
-@click.option("--confusion", "confusions", required=True, multiple=True, metavar="FILE", help="Several add up.")
-@click.option("--lexicon", metavar="FILE", help="For phones that the speech did not have.")
-@click.option("--out", required=True, metavar="FILE", help="The mapping to write.")
-@n_best
-@normalise
 def command(n_best: int | None, **arguments: Any) -> object:
-    """Keep the best source units for each target unit."""
+    """Keep the best source units for each target unit.
+
+    This is the second step of the published method, between `confuse` and `assemble`.
+
+    \b
+    Example, after that of `xlingual confuse`:
+      xlingual map --confusion confusion.tsv --lexicon demo/russian/lexicon.txt \\
+          --out mapping.tsv
+    """
     mapping = map_units(n_best=n_best or 3, **arguments)
     return f"mapped {len(mapping.by_target())} target units with {len(mapping.links)} links"

@@ -1,20 +1,24 @@
 """The argument that adds an extractor to the front end of a new model."""
 
-import click
-
 from xlingual.corpus import Corpus
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.plugin import read_extractor
 from xlingual.frontend import FrontEnd
 from xlingual.plugins import FeatureExtractor
 from xlingual.tools.common import options
+from xlingual.tools.common.sections import section
 
 ExtractorLike = PathLike | FeatureExtractor
 
 extractor = options.group(
     "extractor",
     lambda extractor: read_extractor(extractor) if extractor else None,
-    click.option("--extractor", metavar="FILE", help="Append its output to the features (tandem)."),
+    section("Tandem features")(
+        "--extractor",
+        metavar="FILE",
+        help="A feature extractor, such as one from `mpcca train`. The main components of its output are appended "
+        "to the features of the new model.",
+    ),
 )
 
 

@@ -61,8 +61,25 @@ def _occupancy(model: AcousticModel, corpus: Corpus) -> Floats:
 @options.model
 @options.optional_data
 @options.model_out
-@click.option("--gaussians", type=click.IntRange(1), metavar="N", help="How many to keep in all.")
-@click.option("--fraction", type=click.FloatRange(0, 1, min_open=True), help="What part to keep.  [default: 0.5]")
+@click.option(
+    "--gaussians",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The number of Gaussians to keep in the whole model, in place of --fraction.",
+)
+@click.option(
+    "--fraction",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="X",
+    help="The share of the model's Gaussians to keep. Each state keeps at least one.  [default: 0.5]",
+)
 def command(**arguments: Any) -> object:
-    """Merge Gaussians to a budget, by least loss."""
+    """Merge Gaussians to a budget, by least loss.
+
+    It needs no speech. With transcribed speech, the states that are used most keep most Gaussians.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual reduce --model demo/train --fraction 0.75 --out smaller
+    """
     return f"kept {reduce(**arguments).gaussian_count} Gaussians"

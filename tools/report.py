@@ -111,10 +111,24 @@ def _example(utterance: Utterance, alignment: Alignment, confidence: float, row:
 
 
 @command_line("report")
-@click.option("--model", required=True, metavar="DIR", help="A folder that `transfer` wrote.")
+@click.option("--model", required=True, metavar="DIR", help="The folder that `transfer` wrote, whose findings to show.")
 @options.optional_data
-@click.option("--out", required=True, metavar="FILE", help="The page to write, such as report.html.")
-@click.option("--voices/--no-voices", default=True, help="Hold excerpts of the speech and its words.")
+@click.option("--out", required=True, metavar="FILE", help="The HTML page to write, such as report.html.")
+@click.option(
+    "--voices/--no-voices",
+    default=True,
+    show_default=True,
+    help="Let the page hold excerpts of the speech, words and names of recordings. Leave them out of a page "
+    "that you will share.",
+)
 def command(**arguments: Any) -> None:
-    """Show what a transfer found, as one HTML page."""
+    """Show what a transfer found, as one HTML page.
+
+    With transcribed speech, the page also plays the places in it that fit the model worst.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual report --model demo/transfer --data demo/russian/dev \\
+          --lexicon demo/russian/lexicon.txt --out report.html
+    """
     report(**arguments)

@@ -117,14 +117,46 @@ def _labels(given: AlignmentsLike, words: bool) -> Labels:
 
 
 @command_line("score")
-@click.option("--ref", required=True, metavar="PATH", help="An MLF, a CTM, lines of `id label ...`, or a data folder.")
-@click.option("--hyp", required=True, metavar="PATH", help="What was recognised, in any of the same forms.")
-@click.option("--level", type=click.Choice(LEVELS), default="phone", show_default=True, help="What to compare.")
-@click.option("--lexicon", metavar="FILE", help="Pronunciations, to compare phones with a reference of words.")
-@click.option("--htk-costs", is_flag=True, help="Align with the costs of HResults, not with unit costs.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option(
+    "--ref",
+    required=True,
+    metavar="PATH",
+    help="What was really said: a data folder, a CTM, an MLF, TextGrids, or lines of `id label label ...`.",
+)
+@click.option(
+    "--hyp",
+    required=True,
+    metavar="PATH",
+    help="What was recognised: a CTM, an MLF, TextGrids, or lines of `id label label ...`.",
+)
+@click.option(
+    "--level",
+    type=click.Choice(LEVELS),
+    default="phone",
+    show_default=True,
+    help="Whether to compare phones or words. Case and the punctuation around words do not count.",
+)
+@click.option(
+    "--lexicon",
+    metavar="FILE",
+    help="A pronunciation dictionary, to compare recognised phones with a reference of words. Each word "
+    "counts in its first pronunciation.",
+)
+@click.option(
+    "--htk-costs",
+    is_flag=True,
+    help="Match the labels with the costs of HTK's HResults. Otherwise each kind of error costs 1, as in Kaldi.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the accuracy and the counts of errors as one JSON object.")
 def command(as_json: bool, **arguments: Any) -> None:
-    """Compare recognised phones or words with a reference."""
+    """Compare recognised phones or words with a reference.
+
+    It prints the accuracy and the errors of each kind, with silence left out.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual score --ref demo/russian/test --hyp demo/transfer.ctm
+    """
     errors = score(**arguments)
     if as_json:
         rates = {"accuracy": errors.accuracy, "correct": errors.correct, "error_rate": errors.error_rate}

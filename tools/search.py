@@ -107,17 +107,43 @@ def _placed(hit: Hit, utterance: Utterance) -> Found:
 @options.data
 @encoders.phones
 @click.option(
-    "--words", required=True, metavar="FILE", help="A word or phrase a line; after a tab, perhaps its phones."
+    "--words",
+    required=True,
+    metavar="FILE",
+    help="A file of what to find, with a word or a phrase on each line. A word may be followed by a tab and "
+    "its phones.",
 )
-@click.option("--out", required=True, metavar="FILE", help="The table of hits to write, the best first.")
+@click.option(
+    "--out",
+    required=True,
+    metavar="FILE",
+    help="The tab-separated table to write, with the word, recording, start, end and score of each hit, the "
+    "best first.",
+)
 @click.option(
     "--min-score",
     type=click.FloatRange(0, 1),
     default=LOWEST_SCORE,
     show_default=True,
-    help="Leave out hits below this.",
+    metavar="X",
+    help="Leave out the hits that score less than this. A score ranks hits, and is no probability.",
 )
-@click.option("--adapt/--no-adapt", default=None, help="Adapt to each speaker.  [default: without an encoder]")
+@click.option(
+    "--adapt/--no-adapt",
+    default=None,
+    help="Adapt to each speaker by fMLLR before the search.  "
+    "[default: on for a cepstral model that is speaker-adaptive or hears a new speaker]",
+)
 def command(**arguments: Any) -> object:
-    """Find words in untranscribed recordings."""
+    """Find words in untranscribed recordings.
+
+    A word that has no pronunciation gets one from its letters. Without --model or -H, the built-in source listens, on a
+    pretrained encoder that is downloaded once; --phones is only for that.
+
+    \b
+    Example, after `xlingual demo demo`:
+      cut -d ' ' -f 2 demo/russian/dev/text > wanted.txt
+      xlingual search --model demo/transfer --data demo/russian/dev \\
+          --lexicon demo/russian/lexicon.txt --words wanted.txt --out hits.tsv
+    """
     return search(**arguments)

@@ -43,7 +43,19 @@ def _check_addable(total: Gathered, more: Gathered, name: object) -> None:
 
 @command_line("sum")
 @click.argument("parts", nargs=-1, required=True, metavar="STATISTICS...")
-@click.option("--out", required=True, metavar="FILE", help="Their sum.")
+@click.option(
+    "--out",
+    required=True,
+    metavar="FILE",
+    help="The file to write the summed statistics to, which `estimate` or another `sum` reads.",
+)
 def command(**arguments: Any) -> object:
-    """Add up the statistics of shards."""
+    """Add up the statistics of shards.
+
+    STATISTICS are files that `accumulate` or `sum` wrote with one model. A shard that would count twice is refused.
+
+    \b
+    Example, after that of `xlingual accumulate`:
+      xlingual sum 1.acc 2.acc --out all.acc
+    """
     return sum_statistics(**arguments)

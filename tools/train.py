@@ -88,11 +88,34 @@ def train(
 @options.data
 @options.model_out
 @mpcca_tandem.extractor
-@encoders.encoder
-@click.option("--iterations", type=click.IntRange(1), default=2, show_default=True, help="Passes at each size.")
-@click.option("--gaussians", type=click.IntRange(1, 4096), help="Split states up to this many Gaussians.")
+@encoders.encoder("A pretrained speech encoder on whose frames a flat start goes on to make a second model.")
+@click.option(
+    "--iterations",
+    type=click.IntRange(1),
+    default=2,
+    show_default=True,
+    metavar="N",
+    help="The passes of Baum-Welch over the speech, for each size to which the states grow.",
+)
+@click.option(
+    "--gaussians",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="Split each state's Gaussians up to this many. From a flat start, states with little speech get "
+    f"fewer.  [default: {MAX_GAUSSIANS} from a flat start; a given model keeps its size]",
+)
 @options.min_examples
 @options.maximum_likelihood
 def command(**arguments: Any) -> object:
-    """Train from a flat start, or re-estimate a model."""
+    """Train from a flat start, or re-estimate a model.
+
+    With --model or -H, that model is re-estimated. Without one, monophones are trained from the speech alone, on the
+    features of any -C. --extractor and --encoder are only for such a flat start, and the options of re-estimation only
+    for a given model.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual train --model demo/train --data demo/russian/dev \\
+          --lexicon demo/russian/lexicon.txt --iterations 1 --out retrained
+    """
     return train(**arguments)

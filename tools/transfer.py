@@ -150,22 +150,91 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
 @options.sources
 @options.data_or_lexicon
 @options.model_out
-@encoders.encoder
 @encoders.phones
 @placing.corrected
-@click.option("-C", "--config", metavar="FILE", multiple=True, help="The features that the new model should have.")
 @mpcca_tandem.extractor
-@click.option("--alignment", metavar="PATH", help="An alignment of the data to start from.")
-@click.option("--mapping", "--map", metavar="FILE", help="A phone map to start from; without data, to use as it is.")
-@click.option("--untranscribed", metavar="DIR", help="More speech, without text. It is used if it helps.")
-@click.option("--context/--no-context", default=True, help="Allow a context-dependent model.")
-@click.option("--voices/--no-voices", default=True, help="Put excerpts of the speech in the report.")
-@click.option("--method", type=click.Choice(METHODS), default="default", help="`paper` is the published method alone.")
-@click.option("--level", type=click.Choice(LEVELS), help="For `paper`.  [default: state]")
-@click.option("--n-best", type=click.IntRange(1), help="For `paper`: source units for each target unit.  [default: 3]")
-@click.option("--normalise", type=click.Choice(NORMALISATIONS), help="For `paper`: as in `map`.  [default: sqrt]")
+@encoders.encoder(
+    "A pretrained speech encoder on whose frames to make the model.",
+    default="openai/whisper-base, but none with --source or for a .mmf or MFA",
+)
+@click.option(
+    "-C",
+    "--config",
+    metavar="FILE",
+    multiple=True,
+    help="An HTK config or Kaldi's mfcc.conf with the cepstral features that the new model should have. "
+    "Repeat it for several.  [default: features that the toolkit of --format computes]",
+)
+@click.option(
+    "--alignment",
+    metavar="PATH",
+    help="The phones of the speech with their times, such as a CTM or TextGrids, to start from.  "
+    "[default: the speech is aligned anew]",
+)
+@click.option(
+    "--mapping",
+    "--map",
+    metavar="FILE",
+    help="A mapping.tsv, or lines of a target phone and a source phone, to start from. Without speech, the "
+    "model is assembled from it as it is.  [default: found from the speech and the phones' names]",
+)
+@click.option(
+    "--untranscribed",
+    metavar="DIR",
+    help="A folder of more speech of the language, without transcripts, for self-training. What it teaches is "
+    "kept only if held-out speech gains.",
+)
+@click.option(
+    "--context/--no-context",
+    default=True,
+    show_default=True,
+    help="Let the default method also make triphones where the speech supports them, or only monophones.",
+)
+@click.option(
+    "--voices/--no-voices",
+    default=True,
+    show_default=True,
+    help="Put some seconds of the speech and its words in the folder's report.html. Leave them out of a model "
+    "that you will share.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="default",
+    show_default=True,
+    help="How to transfer: `default` trains on the speech with the sources as its prior; `paper` is the "
+    "published method, which only mixes the sources' states.",
+)
+@click.option(
+    "--level",
+    type=click.Choice(LEVELS),
+    help="With --method paper, whether to map single states or whole phones.  [default: state]",
+)
+@click.option(
+    "--n-best",
+    type=click.IntRange(1),
+    metavar="N",
+    help="With --method paper, how many source units to mix for each target unit.  [default: 3]",
+)
+@click.option(
+    "--normalise",
+    type=click.Choice(NORMALISATIONS),
+    help="With --method paper, what the overlap counts are divided by: the square root of the source unit's "
+    "total (sqrt), nothing (none), or that total (column).  [default: sqrt]",
+)
 def command(config: tuple[str, ...], **arguments: Any) -> object:
-    """Make a model of a new language from the built-in sources or from your models of others."""
+    """Make a model of a new language from models of others.
+
+    Without --source, the built-in sources are used, on a pretrained encoder that is downloaded once. Without speech,
+    the model is assembled from --mapping, or from the source phones that sound most like those of --lexicon or
+    --phones.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual transfer --data demo/russian/train \\
+          --lexicon demo/russian/lexicon.txt --phones demo/russian/phones.tsv \\
+          --out russian
+    """
     if isinstance(arguments["data"], Lexicon):
         arguments["lexicon"] = arguments.pop("data")
     return transfer(front_end=read_front_end(config) if config else None, **arguments)

@@ -7,19 +7,24 @@ import click
 
 from xlingual.formats.files.reading import PathLike
 from xlingual.frontend import Encoder
+from xlingual.tools.common.sections import Decorator, section
 
 EncoderLike = PathLike | Encoder
 PhonesLike = PathLike | Mapping[str, str] | None
 NO_ENCODER = "none"
 
-encoder = click.option(
-    "--encoder",
-    metavar="NAME",
-    help=f"A pretrained speech encoder: its name on the Hugging Face hub, a folder, or `{NO_ENCODER}`.",
+phones = section("Phone names")(
+    "--phones",
+    metavar="FILE",
+    help="A file with a phone's name and its IPA on each line. It tells how phones sound whose names are not "
+    "IPA, X-SAMPA or ARPAbet.",
 )
-phones = click.option(
-    "--phones", metavar="FILE", help="Lines of a phone's name and its IPA, for names that are not IPA."
-)
+
+
+def encoder(purpose: str, default: str = NO_ENCODER) -> Decorator:
+    """The option, with what this command does with an encoder."""
+    forms = f"Give its name on the Hugging Face hub, its folder, or `{NO_ENCODER}`."
+    return click.option("--encoder", metavar="NAME", help=f"{purpose} {forms}  [default: {default}]")
 
 
 def as_encoder(given: EncoderLike | None) -> Encoder | None:

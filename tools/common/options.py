@@ -1,7 +1,6 @@
 """The options that commands share. Each group reaches the command as one argument, already read."""
 
 import inspect
-from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
@@ -19,10 +18,8 @@ from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.orthography import read_orthography
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import Lexicon
+from xlingual.tools.common.sections import Decorator, Function, section
 from xlingual.tools.inputs import ModelFiles, read_source, source_names
-
-Function = Callable[..., Any]
-Decorator = Callable[[Function], Function]
 
 
 def group(argument: str, read: Function, *options: Decorator, missing: str = "") -> Decorator:
@@ -131,75 +128,223 @@ def _alignment_output(
 
 _RATE = click.FloatRange(1000, 384000)
 
-spell = click.option("--spell", is_flag=True, help="Pronounce words without an entry letter by letter.")
-orthography = click.option(
-    "--orthography", metavar="FILE", help="Spell by this table of letters and phones, or by a code such as spa-Latn."
-)
+_speech = section("Speech")
+_pronunciation = section("Pronunciation")
 _DATA = (
-    click.option("--data", metavar="DIR", help="Recordings with transcripts, a spreadsheet, or a Kaldi folder."),
-    click.option("-S", "--script", metavar="FILE", help="An HTK script of audio or feature files."),
-    click.option("-I", "--labels", metavar="MLF", multiple=True, help="The transcripts for -S."),
-    click.option("--lexicon", metavar="FILE", help="Pronunciations. Without them, transcripts are phones."),
-    spell,
-    orthography,
-    click.option("--tones/--no-tones", default=None, help="Model each tone.  [default: only as --lexicon has them]"),
-    click.option("--tier", metavar="NAME", multiple=True, help="A tier of transcripts in ELAN's files or TextGrids."),
-)
-_model = partial(
-    group,
-    "model",
-    _read_model,
-    click.option("--model", metavar="DIR", help="A model's folder or file."),
-    click.option("-H", "mmf", metavar="MMF", multiple=True, help="HTK definitions, read in turn."),
-    click.option("--hmm-list", metavar="FILE", help="The list of HMMs for -H."),
-    click.option("-C", "--config", metavar="FILE", multiple=True, help="An HTK config, or Kaldi's mfcc.conf."),
-    click.option("--sample-rate", type=_RATE, metavar="HZ", help="The model's, if its files do not say."),
-    click.option("--transform", metavar="FILE", help="An MLLR or CMLLR transform of HTK to apply."),
+    _speech(
+        "--data",
+        metavar="DIR",
+        help="The speech: a folder of recordings with any transcripts beside them, a spreadsheet of files and "
+        "their texts, or a Kaldi data folder.",
+    ),
+    _speech(
+        "-S",
+        "--script",
+        metavar="FILE",
+        help="The speech as an HTK script that lists audio or feature files, in place of --data.",
+    ),
+    _speech(
+        "-I",
+        "--labels",
+        metavar="MLF",
+        multiple=True,
+        help="An HTK master label file with the transcripts of the files in -S. Repeat it for several.",
+    ),
+    _speech(
+        "--tier",
+        metavar="NAME",
+        multiple=True,
+        help="The tier that holds the transcripts in ELAN's files or TextGrids. Repeat it for each speaker.  "
+        "[default: one called text, words or the like, or else a tier for each speaker]",
+    ),
+    _pronunciation(
+        "--lexicon",
+        metavar="FILE",
+        help="A pronunciation dictionary, with a word and its phones on each line. With none of --lexicon, "
+        "--spell and --orthography, transcripts are read as phones.",
+    ),
+    _pronunciation(
+        "--spell",
+        is_flag=True,
+        help="Pronounce each word that --lexicon does not give letter by letter, which suits text in IPA.",
+    ),
+    _pronunciation(
+        "--orthography",
+        metavar="FILE",
+        help="Pronounce each word that --lexicon does not give by this table of letters and their phones, or by "
+        "Epitran's rules for a code such as spa-Latn.",
+    ),
+    _pronunciation(
+        "--tones/--no-tones",
+        default=None,
+        help="Make a vowel a separate phone under each tone, or one phone under all.  "
+        "[default: a lexicon's phones stay as they are; spelled words have tones only if the model has]",
+    ),
 )
 data = group("data", _read_data, *_DATA, missing="--data or -S")
 optional_data = group("data", _read_data, *_DATA)
 data_or_lexicon = group("data", _read_data_or_lexicon, *_DATA)
+
+_model_option = section("Model")
+_model = partial(
+    group,
+    "model",
+    _read_model,
+    _model_option(
+        "--model",
+        metavar="DIR",
+        help="The acoustic model: a folder of xlingual's, HTK's or Kaldi's, an MMF, or a zip of the Montreal "
+        "Forced Aligner (MFA).",
+    ),
+    _model_option(
+        "-H",
+        "mmf",
+        metavar="MMF",
+        multiple=True,
+        help="A file of HTK's model definitions, in place of --model. Repeat it for several, in the order that "
+        "HTK would read them.",
+    ),
+    _model_option(
+        "--hmm-list",
+        metavar="FILE",
+        help="The list of HMMs to use of an HTK model, which HTK's tools take as their last argument.  "
+        "[default: the folder's list, or else every HMM]",
+    ),
+    _model_option(
+        "-C",
+        "--config",
+        metavar="FILE",
+        multiple=True,
+        help="An HTK config or Kaldi's mfcc.conf that says how the model's features are computed. Repeat it for "
+        "several.  [default: what the model's files say]",
+    ),
+    _model_option(
+        "--sample-rate",
+        type=_RATE,
+        metavar="HZ",
+        help="The sample rate at which the model's features are computed. Audio is resampled to it.  "
+        "[default: what the model's files say, or else found from the speech]",
+    ),
+    _model_option(
+        "--transform",
+        metavar="FILE",
+        help="An MLLR or CMLLR transform in HTK's format, to apply to an HTK model as it is read.",
+    ),
+)
 model, optional_model = _model(missing="--model or -H"), _model()
+
+_source = section("Sources")
 sources = group(
     "sources",
     _read_sources,
-    click.option("--source", metavar="DIR", multiple=True, help="A model of another language. Repeat it for more."),
-    click.option("--source-config", metavar="NAME=FILE", multiple=True, help="The feature options of a source."),
-    click.option("--source-rate", metavar="NAME=HZ", multiple=True, help="The sample rate of a source."),
+    _source(
+        "--source",
+        metavar="DIR",
+        multiple=True,
+        help="An acoustic model of another language to borrow from: a folder of xlingual's, HTK's or Kaldi's, an "
+        "MMF, or a zip of MFA's. Repeat it for several.",
+    ),
+    _source(
+        "--source-config",
+        metavar="NAME=FILE",
+        multiple=True,
+        help="An HTK config or Kaldi's mfcc.conf for the features of the source NAME, which is its path or its "
+        "folder's name. Repeat it for other sources.  [default: what the source's files say]",
+    ),
+    _source(
+        "--source-rate",
+        metavar="NAME=HZ",
+        multiple=True,
+        help="The sample rate of the source NAME, as in spanish=8000. Repeat it for other sources.  "
+        "[default: what the source's files say, or else found from the speech]",
+    ),
 )
-min_examples = click.option(
+
+_reestimation = section("Re-estimation")
+min_examples = _reestimation(
     "--min-examples",
     type=click.IntRange(0),
     default=3,
     show_default=True,
-    help="Leave an HMM as it is if it occurs less often than this, as HERest's -m does.",
+    metavar="N",
+    help="Leave an HMM of the given model as it is if the speech has it less often than this, as HERest's -m does.",
 )
-maximum_likelihood = click.option(
-    "--maximum-likelihood", is_flag=True, help="Re-estimate as HERest does, without the model as a prior."
+maximum_likelihood = _reestimation(
+    "--maximum-likelihood",
+    is_flag=True,
+    help="Re-estimate the given model from the speech alone, as HERest does. Otherwise the model serves as a "
+    "prior, which is safer on little speech.",
 )
-lang = click.option("--lang", metavar="DIR", help="Kaldi's lang folder, whose phone ids and topology to keep.")
-recording_times = click.option("--recording-times", is_flag=True, help="Count a CTM's times from recordings' starts.")
+
+_model_out = section("Model output")
 model_out = group(
     "out",
     lambda out, format, binary, lang: models.ModelOutput.named(out, format, binary, lang),
-    click.option("--out", required=True, metavar="DIR", help="The folder to write, or a name in .mmf or .zip."),
-    click.option("--format", type=click.Choice(models.FORMATS), help="[default: htk; kaldi with --lang; mfa for .zip]"),
-    click.option("--binary", is_flag=True, help="Write HTK's binary form."),
-    lang,
+    _model_out(
+        "--out",
+        required=True,
+        metavar="DIR",
+        help="Where to write the model: a folder, one HTK file that ends in .mmf, or a .zip for MFA.",
+    ),
+    _model_out(
+        "--format",
+        type=click.Choice(models.FORMATS),
+        help="The toolkit for which the model is written.  [default: htk; kaldi with --lang; mfa for a .zip]",
+    ),
+    _model_out("--binary", is_flag=True, help="Write an HTK model in binary, as HTK's -B does, and not as text."),
+    _model_out(
+        "--lang",
+        metavar="DIR",
+        help="Write a Kaldi system with the phone ids and the topology of this lang folder, so that it fits your "
+        "recipe.",
+    ),
 )
+
+_alignments_out = section("Alignment output")
 alignments_out = group(
     "out",
     _alignment_output,
-    click.option(
-        "--out", required=True, metavar="PATH", help="A folder of TextGrids, a .csv, .ctm or .mlf, ark:FILE, -."
+    _alignments_out(
+        "--out",
+        required=True,
+        metavar="PATH",
+        help="Where to write the timed labels: a folder for a file a recording, one file such as a .ctm, .mlf or "
+        ".csv, ark:FILE for the transition ids of a Kaldi --model, or - for a CTM on standard output.",
     ),
-    click.option("--format", type=click.Choice(list(FORMATS)), help="[default: by the name]"),
-    click.option("--level", type=click.Choice(["phone", "word", "state"]), default="phone", show_default=True),
-    recording_times,
+    _alignments_out(
+        "--format",
+        type=click.Choice(list(FORMATS)),
+        help="The format in which the labels are written.  [default: by the ending of --out; textgrid for a folder]",
+    ),
+    _alignments_out(
+        "--level",
+        type=click.Choice(["phone", "word", "state"]),
+        default="phone",
+        show_default=True,
+        help="The labels to write: phones, words, or the states of the HMMs. TextGrids and ELAN's files get a "
+        "tier of phones, and one of any words, at every level.",
+    ),
+    _alignments_out(
+        "--recording-times",
+        is_flag=True,
+        help="In a CTM, give the id of the recording and times from its start, in place of the utterance's.",
+    ),
 )
+
+_features_out = section("Feature output")
 features_out = group(
     "out",
     lambda out, compress: FeatureOutput(out, compress),
-    click.option("--out", required=True, metavar="SPEC", help="ark:FILE, ark,scp:A,B, or a folder for HTK's files."),
-    click.option("--compress", is_flag=True, help="Use the toolkit's lossy compression."),
+    _features_out(
+        "--out",
+        required=True,
+        metavar="SPEC",
+        help="Where to write the features: a folder for HTK's parameter files and their script, or a Kaldi table "
+        "such as ark:FILE or ark,scp:FILE.ark,FILE.scp.",
+    ),
+    _features_out(
+        "--compress",
+        is_flag=True,
+        help="Write smaller features at a loss of precision: HTK's _C, or Kaldi's compressed matrices.",
+    ),
 )

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import click
-
 from xlingual.aligner.boundaries import Placer
 from xlingual.aligner.conventions import Conventions, Corrections, kinds_of
 from xlingual.aligner.forced import Aligner
@@ -22,11 +20,15 @@ from xlingual.model import AcousticModel
 from xlingual.tools.common import builtin
 from xlingual.tools.common.preparing import for_aligning
 from xlingual.tools.common.running import logger
+from xlingual.tools.common.sections import section
 
 _SECONDS = 1800  # of corrected speech that is learnt from
 
-corrected = click.option(
-    "--corrected", metavar="DIR", help="Recordings with TextGrids that a person corrected, whose conventions to follow."
+corrected = section("Corrected boundaries")(
+    "--corrected",
+    metavar="DIR",
+    help="A folder of recordings with TextGrids or ELAN files whose phones a person has corrected, from which "
+    "to learn where that person puts boundaries. A model that is written keeps this for `align`.",
 )
 
 

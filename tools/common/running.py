@@ -17,6 +17,7 @@ from xlingual.formats.files import reading
 from xlingual.formats.files.jobs import Job, doing
 from xlingual.formats.files.manifest import Origin
 from xlingual.tools.common.cluster import cluster
+from xlingual.tools.common.sections import Command, SharedOption
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -116,8 +117,53 @@ def _notes(level: int) -> Iterator[None]:
         logger.setLevel(earlier)
 
 
+def _running_options() -> list[click.Option]:
+    option = partial(SharedOption, section="Running")
+    return [
+        option(
+            ["--jobs"],
+            type=click.IntRange(1),
+            metavar="N",
+            help="The number of threads to work on.  [default: all cores]",
+        ),
+        option(
+            ["--scheduler"],
+            metavar="ADDRESS",
+            help="Do the work on the dask cluster at this address. Its workers must see the files at the same paths.  "
+            "[default: this machine alone]",
+        ),
+        option(
+            ["--encoding"],
+            default="utf-8",
+            show_default=True,
+            metavar="NAME",
+            help="The encoding of input text that has no byte-order mark, such as windows-1251.",
+        ),
+        option(
+            ["--allow-commands"],
+            is_flag=True,
+            help="Run the shell commands in a Kaldi scp file, such as `sph2pipe ... |`, which are otherwise refused. "
+            "Use it only on files that you trust.",
+        ),
+        option(
+            ["--overwrite"],
+            is_flag=True,
+            help="Replace an output even if it was edited, or comes from another command or other speech. An input is "
+            "never replaced.",
+        ),
+        option(
+            ["--quiet"],
+            is_flag=True,
+            help="Print only results, warnings and errors: no progress, notes or closing summary.",
+        ),
+    ]
+
+
 def command_line(name: str) -> Callable[[Callable[..., object]], click.Command]:
-    """Make a command of a function that has click's options. What it returns is its closing summary."""
+    """Make a command of a function that has click's options. What it returns is its closing summary.
+
+    Its docstring is the help, and ends with an example that the manual shows and a test runs.
+    """
 
     def decorate(function: Callable[..., object]) -> click.Command:
         @wraps(function)
@@ -143,15 +189,8 @@ def command_line(name: str) -> Callable[[Callable[..., object]], click.Command]:
                 click.echo(f"Interrupted{_unfinished(arguments.get('out'))}", err=True)
                 raise click.exceptions.Exit(128 + signal.SIGINT) from None
 
-        command = click.command(name)(run)
-        command.params += [
-            click.Option(["--jobs"], type=click.IntRange(1), metavar="N", help="Threads.  [default: all cores]"),
-            click.Option(["--scheduler"], metavar="ADDRESS", help="Work on the dask cluster at this address."),
-            click.Option(["--encoding"], default="utf-8", metavar="NAME", help="Of text without a byte-order mark."),
-            click.Option(["--allow-commands"], is_flag=True, help="Run the commands that a Kaldi scp file holds."),
-            click.Option(["--overwrite"], is_flag=True, help="Replace outputs that were edited or are another job's."),
-            click.Option(["--quiet"], is_flag=True, help="Print only results, warnings and errors."),
-        ]
+        command = click.command(name, cls=Command)(run)
+        command.params += _running_options()
         return command
 
     return decorate

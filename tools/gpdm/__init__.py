@@ -10,5 +10,10 @@ from xlingual.tools.gpdm.train import gpdm_train
 __all__ = ["command", "gpdm_classify", "gpdm_rescore", "gpdm_train"]
 
 command = click.Group(
-    "gpdm", [train.command, classify.command, rescore.command], help="Classify and rescore phone segments."
+    "gpdm",
+    [train.command, classify.command, rescore.command],
+    help="""Classify and rescore phone segments.
+
+    `train` makes a scorer, which the others use. The --help of each has an example.
+    """,
 )

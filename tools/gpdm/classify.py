@@ -64,9 +64,28 @@ def gpdm_classify(
 @command_line("classify")
 @scorer_option
 @options.data
-@click.option("--alignment", required=True, metavar="PATH", help="The segments.")
+@click.option(
+    "--alignment",
+    required=True,
+    metavar="PATH",
+    help="The segments to classify, as phones with their times: a CTM, an MLF or TextGrids.",
+)
 @labels_out
-@click.option("--keep-labels", is_flag=True, help="Change no label: give the confidence of each aligned phone.")
+@click.option(
+    "--keep-labels",
+    is_flag=True,
+    help="Keep the phones of --alignment, and give each its own confidence. Otherwise a segment gets its most "
+    "probable phone.",
+)
 def command(**arguments: Any) -> object:
-    """Label each segment with a phone and a confidence."""
+    """Label each segment with a phone and a confidence.
+
+    The summary tells how many segments agree with the label that they came with. The speech needs no transcripts, so
+    the options of pronunciation can be left out.
+
+    \b
+    Example, after that of `xlingual gpdm train`:
+      xlingual gpdm classify --model scorer.npz --data demo/russian/dev \\
+          --alignment demo/russian/dev/ref.ctm --out classified.ctm
+    """
     return gpdm_classify(**arguments)

@@ -23,6 +23,7 @@ from xlingual.plugins import SegmentScorer
 from xlingual.tools.common import options
 from xlingual.tools.common.outcome import Outcome, Writer
 from xlingual.tools.common.running import logger
+from xlingual.tools.common.sections import section
 from xlingual.tools.gpdm_posteriors import PosteriorOutput
 from xlingual.tools.inputs import (
     AlignmentsLike,
@@ -101,17 +102,40 @@ def _output(
     return AlignmentOutput(out, format, recording_times=recording_times)
 
 
-scorer_option = click.option("--model", required=True, metavar="FILE", help="A segment scorer.")
-
-
+_scoring = section("Scorer and its output")
+scorer_option = _scoring(
+    "--model", required=True, metavar="FILE", help="The segment scorer: a file from `gpdm train`, or that of a plug-in."
+)
 labels_out = options.group(
     "out",
     _output,
-    click.option(
-        "--out", required=True, metavar="PATH", help="A .ctm, an .mlf, a folder, -, or ark:FILE for posteriors."
+    _scoring(
+        "--out",
+        required=True,
+        metavar="PATH",
+        help="Where to write the phones and their confidences: a file such as a .ctm or .mlf, a folder, or - for "
+        "a CTM on standard output. ark:FILE gets Kaldi's posteriors for each frame.",
     ),
-    click.option("--format", type=click.Choice(alignment_files.FORMATS), help="[default: by the name]"),
-    options.recording_times,
-    click.option("--symbols", metavar="FILE", help="Kaldi's phones.txt, for the ids in posteriors."),
-    click.option("--symbols-out", metavar="FILE", help="Write the ids in posteriors as a phones.txt."),
+    _scoring(
+        "--format",
+        type=click.Choice(alignment_files.FORMATS),
+        help="The format in which the scored phones are written; kaldi means posteriors.  "
+        "[default: by the ending of --out; textgrid for a folder]",
+    ),
+    _scoring(
+        "--recording-times",
+        is_flag=True,
+        help="In a CTM, time the scored phones from the start of their recording, and not of their utterance.",
+    ),
+    _scoring(
+        "--symbols",
+        metavar="FILE",
+        help="Kaldi's phones.txt, whose ids the posteriors in ark:FILE are to use.  "
+        "[default: the scorer's phones, counted from 1]",
+    ),
+    _scoring(
+        "--symbols-out",
+        metavar="FILE",
+        help="Also write the phone ids that the posteriors in ark:FILE use to this file, as a phones.txt.",
+    ),
 )

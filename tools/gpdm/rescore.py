@@ -150,18 +150,77 @@ def _with_references(
 @command_line("rescore")
 @scorer_option
 @options.data
-@click.option("--hyp", "--alignment", required=True, metavar="PATH", help="A recognition of phones, with times.")
-@labels_out
-@click.option("--lm-text", metavar="FILE", help="Lines of `id phone ...`.  [default: the scorer's training speech]")
-@click.option("--lm-order", type=click.IntRange(1, 3), default=3, show_default=True)
-@click.option("--weight", type=float, default=WEIGHT, show_default=True, help="Of the trigram.")
-@click.option("--trust", type=float, help="Nats for each label kept.  [default: gauged]")
 @click.option(
-    "--penalty", type=float, default=PENALTY, show_default=True, help="Nats for each phone, as a network recuts."
+    "--hyp",
+    "--alignment",
+    required=True,
+    metavar="PATH",
+    help="The recognised phones to mend, with their times: a CTM or an MLF from `decode`, HVite or Kaldi.",
 )
-@click.option("--keep-times", is_flag=True, help="Only substitute: move no boundary, and add or drop no phone.")
-@click.option("--tune-on", metavar="DIR", help="Transcribed speech on which to pick weight, trust and penalty.")
-@click.option("--tune-hyp", metavar="PATH", help="The same recogniser's output for that speech.")
+@labels_out
+@click.option(
+    "--lm-text",
+    metavar="FILE",
+    help="Lines of `id phone phone ...` from which to estimate the n-gram of phones.  "
+    "[default: the scorer's training speech]",
+)
+@click.option(
+    "--lm-order",
+    type=click.IntRange(1, 3),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="The order of the n-gram of phones: 1 for their frequencies, 2 for a bigram, 3 for a trigram.",
+)
+@click.option(
+    "--weight",
+    type=float,
+    default=WEIGHT,
+    show_default=True,
+    metavar="X",
+    help=f"What the n-gram's log probabilities are multiplied by, from 0 to {MAX_WEIGHT}.",
+)
+@click.option(
+    "--trust",
+    type=float,
+    metavar="X",
+    help="What is added to the log score for each recognised phone that is kept. A higher value changes "
+    f"fewer; 0 leaves all to the scorer.  [default: gauged on the first {GAUGED} utterances]",
+)
+@click.option(
+    "--penalty",
+    type=float,
+    default=PENALTY,
+    show_default=True,
+    metavar="X",
+    help="What is added to the log score for each phone when a scorer of --method network cuts the speech "
+    "anew. A lower value gives fewer phones.",
+)
+@click.option(
+    "--keep-times",
+    is_flag=True,
+    help="Only replace phones: move no boundary, and add or drop no phone. Any scorer but a network works so anyway.",
+)
+@click.option(
+    "--tune-on",
+    metavar="DIR",
+    help="A folder of transcribed speech on which to pick --weight, --trust and --penalty by accuracy. It "
+    "needs --tune-hyp.",
+)
+@click.option(
+    "--tune-hyp",
+    metavar="PATH",
+    help="What the same recogniser heard in the speech of --tune-on, in the form of --hyp.",
+)
 def command(**arguments: Any) -> object:
-    """Mend the phones of a recognition."""
+    """Mend the phones of a recognition.
+
+    It gains most after a cepstral recogniser, with a scorer on an encoder. The speech needs no transcripts; the options
+    of pronunciation are for the words of --tune-on.
+
+    \b
+    Example, after that of `xlingual gpdm train`:
+      xlingual gpdm rescore --model scorer.npz --data demo/russian/test \\
+          --hyp demo/paper.ctm --lm-text demo/russian/lm_text --out mended.ctm
+    """
     return gpdm_rescore(**arguments)

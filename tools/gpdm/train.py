@@ -109,25 +109,113 @@ def _check_apart(corpus: Corpus, dev: Corpus) -> None:
 
 @command_line("train")
 @options.data
-@click.option("--alignment", required=True, metavar="PATH", help="The phones of the data, with times.")
-@click.option("--out", required=True, metavar="FILE", help="The scorer to write.")
-@click.option("-C", "--config", metavar="FILE", multiple=True, help="The features.  [default: 39 MFCCs]")
-@encoders.encoder
-@click.option("--method", type=click.Choice(METHODS), help="[default: trajectory, or network for an encoder's frames]")
-@click.option("--fuse/--no-fuse", default=None, help="Add an HMM.  [default: to the trajectory mixture, unless --fast]")
-@click.option("--fast", is_flag=True, help="A small trajectory mixture.")
-@click.option("--calibrate/--no-calibrate", default=True, help="Without it, scores only get the phones' frequencies.")
-@click.option("--dev", metavar="DIR", help="Speech to calibrate on.  [default: held out of the training speech]")
-@click.option("--dev-alignment", metavar="PATH", help="Its phones.  [default: in --alignment]")
-@click.option("--silence", is_flag=True, help="Model pauses and noises too.")
-@click.option("--points", type=click.IntRange(1, 12), multiple=True, help="Inducing points.  [default: 2 and 3]")
-@click.option("--joint", is_flag=True, help="One covariance over all points, for features without deltas.")
-@click.option("--kernels", type=click.Choice(KERNELS), default=Recipe.kernels, help="The GPDM's: dynamics-emission.")
-@click.option("--latents", type=click.IntRange(1, 16), default=Recipe.latents, show_default=True, help="GPDM and LDM.")
 @click.option(
-    "--gaussians", type=click.IntRange(1, 256), default=Recipe.gaussians, show_default=True, help="An HMM state's."
+    "--alignment",
+    required=True,
+    metavar="PATH",
+    help="The phones of the speech with their times, such as a CTM, an MLF or TextGrids, to learn from.",
 )
-@click.option("--full", is_flag=True, help="Full covariances in the HMM.")
+@click.option("--out", required=True, metavar="FILE", help="The file to write the scorer to, such as scorer.npz.")
+@click.option(
+    "-C",
+    "--config",
+    metavar="FILE",
+    multiple=True,
+    help="An HTK config or Kaldi's mfcc.conf with the features that the scorer reads. Repeat it for several.  "
+    "[default: 39 MFCCs, or the stored features]",
+)
+@encoders.encoder("A pretrained speech encoder whose frames the scorer reads, in place of cepstra.")
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    help="The kind of scorer: a mixture of trajectories, the published Gaussian process dynamical model, a "
+    "linear dynamic model, an HMM, or a neural network.  "
+    "[default: trajectory; network for wide frames, such as an encoder's]",
+)
+@click.option(
+    "--fuse/--no-fuse",
+    default=None,
+    help="Also train an HMM, and combine its scores with those of --method.  "
+    "[default: on for the trajectory mixture, unless --fast]",
+)
+@click.option(
+    "--fast",
+    is_flag=True,
+    help="Train a small trajectory mixture, which is several times as fast and a little less accurate.",
+)
+@click.option(
+    "--calibrate/--no-calibrate",
+    default=True,
+    show_default=True,
+    help="Fit the confidences on held-out speech, so that they are probabilities; or only weigh the scores by "
+    "how frequent each phone is.",
+)
+@click.option(
+    "--dev",
+    metavar="DIR",
+    help="A folder of other speech on which to calibrate the confidences.  "
+    "[default: a part of the training speech is held out]",
+)
+@click.option(
+    "--dev-alignment",
+    metavar="PATH",
+    help="The phones of the speech in --dev, with their times.  [default: they are in --alignment]",
+)
+@click.option(
+    "--silence",
+    is_flag=True,
+    help="Learn pauses and noises as classes too. Otherwise the scorer passes them through unchanged.",
+)
+@click.option(
+    "--points",
+    type=click.IntRange(1, 12),
+    multiple=True,
+    metavar="N",
+    help="At how many points in time the trajectory mixture sees a segment. Repeat it for several views, "
+    "whose scores are averaged.  [default: 2 and 3; 3 with --fast]",
+)
+@click.option(
+    "--joint",
+    is_flag=True,
+    help="Give the trajectory mixture one covariance over all its points in time, which helps features without deltas.",
+)
+@click.option(
+    "--kernels",
+    type=click.Choice(KERNELS),
+    default=Recipe.kernels,
+    show_default=True,
+    help="With --method gpdm, the kernel of the dynamics and then that of the emission, each linear or RBF.",
+)
+@click.option(
+    "--latents",
+    type=click.IntRange(1, 16),
+    default=Recipe.latents,
+    show_default=True,
+    metavar="N",
+    help="With --method gpdm or ldm, the dimensions of the latent state.",
+)
+@click.option(
+    "--gaussians",
+    type=click.IntRange(1, 256),
+    default=Recipe.gaussians,
+    show_default=True,
+    metavar="N",
+    help="The most Gaussians in each state of the HMM, which --method hmm or --fuse trains.",
+)
+@click.option(
+    "--full",
+    is_flag=True,
+    help="Give full covariances, and not diagonal ones, to the HMM that --method hmm or --fuse trains.",
+)
 def command(config: tuple[str, ...], **arguments: Any) -> object:
-    """Train a segment scorer on aligned speech."""
+    """Train a segment scorer on aligned speech.
+
+    The scorer tells how likely each phone is for a stretch of speech. It learns from --alignment, and needs no
+    transcripts. A phone that only --lexicon has gets a model of speech at large.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual gpdm train --data demo/russian/train \\
+          --alignment demo/russian/train/ref.ctm --fast --out scorer.npz
+    """
     return gpdm_train(front_end=read_front_end(config) if config else None, **arguments)

@@ -13,5 +13,8 @@ __all__ = ["command", "mpcca_evaluate", "mpcca_export", "mpcca_extract", "mpcca_
 command = click.Group(
     "mpcca",
     [train.command, extract.command, evaluate.command, export.command],
-    help="Estimate articulatory or phonological features from speech.",
+    help="""Estimate articulatory or phonological features from speech.
+
+    `train` makes a model, which the others use. The --help of each has an example.
+    """,
 )

@@ -1,5 +1,7 @@
 """What the commands of mPCCA share."""
 
+from collections.abc import Callable
+
 import click
 
 from xlingual.errors import FormatError
@@ -7,7 +9,8 @@ from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import read_front_end
 from xlingual.formats.plugin import read_extractor
 from xlingual.mpcca.extractor import Mpcca
-from xlingual.tools.common import options
+from xlingual.tools.common import encoders, options
+from xlingual.tools.common.sections import Decorator, Function, section
 
 MpccaLike = PathLike | Mpcca
 
@@ -19,15 +22,15 @@ def as_mpcca(model: MpccaLike) -> Mpcca:
     return extractor
 
 
-def names_option(flag: str, help: str) -> options.Decorator:
+def names_option(flag: str, help: str, option: Callable[..., Decorator] = click.option) -> Decorator:
     def split(_: object, __: object, text: str) -> list[str]:
         return [name.strip() for name in text.split(",") if name.strip()]
 
-    return click.option(flag, default="", metavar="A,B,...", callback=split, help=help)
+    return option(flag, default="", metavar="A,B,...", callback=split, help=help)
 
 
-def _together(*decorators: options.Decorator) -> options.Decorator:
-    def decorate(function: options.Function) -> options.Function:
+def _together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Function) -> Function:
         for decorator in reversed(decorators):
             function = decorator(function)
         return function
@@ -38,23 +41,54 @@ def _together(*decorators: options.Decorator) -> options.Decorator:
 _POSITIVE = click.FloatRange(0, 1e9, min_open=True)
 
 
-model_option = click.option("--model", required=True, metavar="FILE", help="From `mpcca train`.")
-
-
-front_end_option = options.group(
-    "front_end",
-    lambda config: read_front_end(config) if config else None,
-    click.option("-C", "--config", metavar="FILE", multiple=True, help="The options of the acoustic features."),
+model_option = section("mPCCA model")(
+    "--model",
+    required=True,
+    metavar="FILE",
+    help="The model of articulatory or phonological features that `mpcca train` wrote.",
 )
 
 
+def front_end_option(help: str) -> Decorator:
+    return options.group(
+        "front_end",
+        lambda config: read_front_end(config) if config else None,
+        click.option("-C", "--config", metavar="FILE", multiple=True, help=help),
+    )
+
+
+_tracks = section("Tracks")
 target_options = _together(
-    click.option("--targets", metavar="SPEC", help="Measured tracks: a folder, a table, an .npz, ark:... or scp:..."),
-    click.option("--alignment", metavar="PATH", help="Phones. With --targets, they only say what is silence."),
-    click.option("--phones", metavar="FILE", help="Lines of a phone and its IPA, if the names are private."),
-    click.option(
-        "--track-rate", type=_POSITIVE, metavar="HZ", help="Of tracks without times.  [default: a row a frame]"
+    _tracks(
+        "--targets",
+        metavar="SPEC",
+        help="The measured tracks of the articulators: a folder with a file for each utterance, one text table, "
+        "an .npz, or a Kaldi table such as ark:FILE.",
     ),
-    click.option("--track-scale", type=_POSITIVE, metavar="X", help="Multiplies the tracks. The model records it."),
-    names_option("--sensors", "Names for the sensors of a .pos file or a matrix, in order; - for one to leave out."),
+    _tracks(
+        "--alignment",
+        metavar="PATH",
+        help="The phones of the speech with their times. Alone, it makes their phonological features the targets; "
+        "beside --targets, it only tells which frames are silence, to be left out.",
+    ),
+    _tracks(
+        "--track-rate",
+        type=_POSITIVE,
+        metavar="HZ",
+        help="The rows a second of tracks that have no times of their own.  [default: a row for each frame]",
+    ),
+    _tracks(
+        "--track-scale",
+        type=_POSITIVE,
+        metavar="X",
+        help="Multiply the tracks by this, such as 0.01 to get millimetres from MOCHA-TIMIT.  "
+        "[default: what --model was trained with, or else 1]",
+    ),
+    names_option(
+        "--sensors",
+        "Names for the sensors of a .pos file or a matrix, in order and with - for one to leave out, as in "
+        "ul,ll,-,tt.  [default: what --model was trained with, or else numbers]",
+        _tracks,
+    ),
+    encoders.phones,
 )

@@ -89,12 +89,34 @@ def _usable(corpus: Corpus, name: str | None) -> Utterance:
 @model_option
 @options.data
 @target_options
-@click.option("--silence", is_flag=True, help="Score pauses too.")
-@click.option("--plot", metavar="FILE", help="Draw estimated against measured tracks, as .png, .svg or .pdf.")
-@click.option("--plot-utterance", metavar="ID", help="[default: the first]")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@click.option(
+    "--silence",
+    is_flag=True,
+    help="Score every frame of --targets, pauses too. Otherwise only speech is scored, as --alignment or the "
+    "loudness finds it.",
+)
+@click.option(
+    "--plot",
+    metavar="FILE",
+    help="Draw the estimated and the true tracks of one utterance to this .png, .svg or .pdf file. It needs "
+    "matplotlib.",
+)
+@click.option("--plot-utterance", metavar="ID", help="The id of the utterance that --plot draws.  [default: the first]")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the error and the correlation of each channel as one JSON object."
+)
 def command(as_json: bool, **arguments: Any) -> object:
-    """Compare the estimates with measured tracks."""
+    """Compare the estimates with measured tracks.
+
+    It prints the root mean square error and the correlation of each channel. With --alignment alone, the truth is the
+    phonological features of its phones. The speech needs no transcripts, so the options of pronunciation can be left
+    out.
+
+    \b
+    Example, after that of `xlingual mpcca train`:
+      xlingual mpcca evaluate --model phonology.npz --data demo/russian/dev \\
+          --alignment demo/russian/dev/ref.ctm --phones demo/russian/phones.tsv
+    """
     found = mpcca_evaluate(**arguments)
     click.echo(json.dumps(_report(found), allow_nan=False) if as_json else found)
     return f"evaluated {found.utterances} utterances ({found.frames} frames), skipped {len(found.skipped)}"

@@ -20,7 +20,19 @@ def mpcca_export(model: MpccaLike, out: PathLike | ModelOutput) -> None:
 
 @command_line("export")
 @model_option
-@click.option("--out", required=True, metavar="PATH", help="A name that ends in .mmf, or a folder.")
+@click.option(
+    "--out",
+    required=True,
+    metavar="PATH",
+    help="Where to write the HTK model: one file that ends in .mmf, or a folder.",
+)
 def command(**arguments: Any) -> None:
-    """Write the joint mixture as a full-covariance MMF."""
+    """Write the joint mixture as a full-covariance MMF.
+
+    It has one state, over the standardised inputs and targets of a frame.
+
+    \b
+    Example, after that of `xlingual mpcca train`:
+      xlingual mpcca export --model phonology.npz --out joint.mmf
+    """
     mpcca_export(**arguments)

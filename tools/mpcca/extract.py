@@ -57,9 +57,29 @@ def mpcca_extract(
 @model_option
 @options.data
 @options.features_out
-@click.option("--latent", is_flag=True, help="Write the latent vector, not the positions.")
-@click.option("--tandem", is_flag=True, help="Put the acoustic features first: 39 MFCCs, or those of --config.")
-@front_end_option
+@click.option(
+    "--latent",
+    is_flag=True,
+    help="Write each frame's latent vector, in place of the estimated positions or phonological features.",
+)
+@click.option(
+    "--tandem",
+    is_flag=True,
+    help="Put acoustic features before the estimates in each frame: 39 MFCCs, the stored features, or those "
+    "of --config.",
+)
+@front_end_option(
+    "An HTK config or Kaldi's mfcc.conf with the acoustic features to put before the estimates. It "
+    "implies --tandem. Repeat it for several."
+)
 def command(latent: bool, **arguments: Any) -> object:
-    """Write the estimates as features for HTK or Kaldi."""
+    """Write the estimates as features for HTK or Kaldi.
+
+    The speech needs no transcripts, so the options of pronunciation can be left out.
+
+    \b
+    Example, after that of `xlingual mpcca train`:
+      xlingual mpcca extract --model phonology.npz --data demo/russian/dev \\
+          --out ark:phonology.ark
+    """
     return mpcca_extract(output="latent" if latent else "positions", **arguments)

@@ -15,6 +15,7 @@ from xlingual.frontend import Encoder, FrontEnd, Transform
 from xlingual.frontend.beside import is_wide
 from xlingual.mpcca.design import SYSTEMS, Design, Estimate, Noise, Smoothing, mel_cepstra
 from xlingual.mpcca.extractor import Mpcca
+from xlingual.mpcca.smoothing import CUTOFF
 from xlingual.mpcca.training import TrainedMpcca, taken_apart, train_mpcca
 from xlingual.recognition.identify import recorded_rate
 from xlingual.tools.common import encoders, options
@@ -22,6 +23,7 @@ from xlingual.tools.common.encoders import EncoderLike, PhonesLike
 from xlingual.tools.common.plugin_features import encoder_for
 from xlingual.tools.common.preparing import speech_in
 from xlingual.tools.common.running import command_line, job
+from xlingual.tools.common.sections import Decorator
 from xlingual.tools.inputs import AlignmentsLike, DataLike, as_corpus, as_front_end
 from xlingual.tools.mpcca.common import (
     MpccaLike,
@@ -126,30 +128,119 @@ def _features(
     return FrontEnd(found), cepstra
 
 
+def _setting(flag: str, help: str, **keywords: Any) -> Decorator:
+    """The option for a field of `Design`."""
+    name = flag.partition("/")[0].removeprefix("--")
+    usual = getattr(SYSTEMS["extended"], name)
+    shown = name if usual is True else usual
+    return click.option(flag, default=None, help=f"{help}  [default: by --system; {shown} in extended]", **keywords)
+
+
 @command_line("train")
 @options.data
 @target_options
-@click.option("--out", required=True, metavar="FILE", help="The model to write.")
-@names_option("--channels", "Channels or sensors to use, by name.  [default: all positions]")
-@names_option("--axes", "The axes to use of each sensor, such as x,z.")
-@click.option("--model", metavar="FILE", help="Adapt this model, trained with --encoder, to the speaker of --data.")
-@encoders.encoder
-@front_end_option
-@click.option("--system", type=click.Choice(list(SYSTEMS)), help="Sets those below.  [default: by the data]")
-@click.option("--components", type=int, metavar="M", help="Of each mixture, at most.")
-@click.option("--rank", type=int, metavar="Q", help="The size of the latent vector.")
-@click.option("--noise", type=click.Choice(get_args(Noise)), help="Which covariances the noise may have.")
-@click.option("--shrinkage", type=float, metavar="FRAMES", help="The weight of the mean covariance in each.")
-@click.option("--passes", type=int, metavar="N", help="Of EM.")
-@click.option("--starts", type=int, metavar="N", help="Mixtures to average.")
-@click.option("--sharpness", type=float, metavar="X", help="The power of the posteriors in mapping.")
-@click.option("--estimate", type=click.Choice(get_args(Estimate)))
-@click.option("--smoothing", type=click.Choice(get_args(Smoothing)))
-@click.option("--cutoff", type=float, metavar="HZ", help="Of the filter after `trajectory`; 0 is none.")
-@click.option("--stretch/--no-stretch", default=None, help="Scale each channel's movement to fit held-out speech.")
-@click.option("--context", type=int, metavar="FRAMES", help="To either side.")
-@click.option("--inputs", type=int, metavar="N", help="Principal components to keep of those frames.")
-@click.option("--seed", type=int, metavar="N")
+@click.option("--out", required=True, metavar="FILE", help="The file to write the model to, such as speaker.npz.")
+@names_option(
+    "--channels",
+    "The sensors or single channels of --targets to learn, by name, as in tt,ll_z.  "
+    "[default: those of --model, or else all but angles and residuals]",
+)
+@names_option("--axes", "The axes to learn of each sensor of --targets, such as x,z.  [default: all positions]")
+@click.option(
+    "--model",
+    metavar="FILE",
+    help="Adapt this model, which was trained with --encoder, to the speaker of --data. It keeps its features "
+    "and its system.",
+)
+@encoders.encoder("A pretrained speech encoder whose frames the model reads, beside cepstra.")
+@front_end_option(
+    "An HTK config or Kaldi's mfcc.conf with the acoustic features that the model reads. Repeat it for "
+    "several.  [default: 24 mel-cepstra, or the stored features]"
+)
+@click.option(
+    "--system",
+    type=click.Choice(list(SYSTEMS)),
+    help="A named set of defaults for the options from --components to --inputs. gmm, no-init and with-init "
+    "are the published systems, and mmse is theirs with the exact mean.  "
+    "[default: extended; encoder with --encoder; phonological without --targets]",
+)
+@_setting("--components", "The most components in each mixture. Little speech gets fewer.", type=int, metavar="M")
+@_setting("--rank", "The size of the latent vector that the speech and the targets share.", type=int, metavar="Q")
+@_setting(
+    "--noise",
+    "Which covariances a component's noise may have: none (diagonal), those among the targets (targets), "
+    "those among the inputs too (full), or all, as in a plain Gaussian mixture (joint).",
+    type=click.Choice(get_args(Noise)),
+)
+@_setting(
+    "--shrinkage",
+    "Draw each component's covariance towards the mean of all, which counts as this many frames.",
+    type=float,
+    metavar="FRAMES",
+)
+@_setting("--passes", "The passes of expectation-maximisation that train each mixture.", type=int, metavar="N")
+@_setting(
+    "--starts",
+    "How many mixtures to train from different random starts. Their estimates are averaged.",
+    type=int,
+    metavar="N",
+)
+@_setting(
+    "--sharpness",
+    "The power to which the components' posteriors are raised in estimating. Under 1, more components have a say.",
+    type=float,
+    metavar="X",
+)
+@_setting(
+    "--estimate",
+    "How a frame's targets are estimated: by their exact conditional mean (mmse), or as published, "
+    "without an initial value (no-init) or with one from a Gaussian mixture (with-init).",
+    type=click.Choice(get_args(Estimate)),
+)
+@_setting(
+    "--smoothing",
+    f"How the estimates are smoothed in time: not at all, by a low-pass filter at {CUTOFF:g} Hz, or as "
+    "the likeliest trajectory under a model of their deltas.",
+    type=click.Choice(get_args(Smoothing)),
+)
+@_setting(
+    "--cutoff",
+    "The cutoff of the low-pass filter that follows --smoothing trajectory, or 0 for no filter.",
+    type=float,
+    metavar="HZ",
+)
+@_setting(
+    "--stretch/--no-stretch",
+    "Scale each channel's movement to fit held-out speech, since averaging and smoothing flatten it.",
+)
+@_setting(
+    "--context",
+    "How many neighbouring frames to either side the model hears with each frame.",
+    type=int,
+    metavar="FRAMES",
+)
+@_setting(
+    "--inputs",
+    "How many principal components of a frame and its neighbours the mixtures take as input.",
+    type=int,
+    metavar="N",
+)
+@click.option(
+    "--seed",
+    type=int,
+    metavar="N",
+    help=f"The seed of the random numbers from which the mixtures start.  [default: {Design.seed}]",
+)
 def command(**arguments: Any) -> object:
-    """Train on measured tracks, or on the phones of an alignment."""
+    """Train on measured tracks, or on the phones of an alignment.
+
+    With --targets, the model learns where the articulators are. With --alignment alone, it learns phonological features
+    such as voicing and height. The speech needs no transcripts, so the options of pronunciation can be left out.
+
+    \b
+    Example, after `xlingual demo demo`:
+      xlingual mpcca train --data demo/russian/train \\
+          --alignment demo/russian/train/ref.ctm \\
+          --phones demo/russian/phones.tsv --components 16 --out phonology.npz
+    """
     return mpcca_train(**arguments)
