@@ -2,15 +2,18 @@
 
 import logging
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable, Iterator
+from functools import cache
 from itertools import dropwhile
+from operator import itemgetter
 from pathlib import Path
 
 from xlingual.errors import FormatError
-from xlingual.formats.files.reading import PathLike, rereading
-from xlingual.formats.files.tables import delimiter_of, read_table, split_cells, table_lines
+from xlingual.formats.files.reading import PathLike
+from xlingual.formats.files.tables import delimiter_of, first_of, read_sheets, read_table, split_cells
 from xlingual.formats.files.writing import write_lines
 from xlingual.formats.htk.names import quoted, split_names
+from xlingual.formats.lexicon_columns import Columns
 from xlingual.lang.lexicon import Lexicon, Pronunciation
 from xlingual.lang.spelling import visible
 
@@ -26,13 +29,13 @@ _COLUMNS = {
     "phones": ("pronunciation", "phones", "phonemes", "ipa", "transcription", "phonetic", "phonemic"),
 }
 _PHONE_LENGTH = 3.5  # characters, that a column of single phones stays below on average
+_LARGE = 100_000  # characters, below which a dict of entries is quick to make and quicker to use
 Lines = list[tuple[int, str]]
 Rows = list[tuple[int, list[str]]]
 
 logger = logging.getLogger("xlingual")
 
 
-@rereading()
 def read_lexicon(path: PathLike) -> Lexicon:
     """A line is a word, then optionally HTK's `[output]` and probabilities, then phones.
 
@@ -43,16 +46,34 @@ def read_lexicon(path: PathLike) -> Lexicon:
     >>> read_lexicon("lexicon.txt").entries["read"][1]
     Pronunciation(phones=('r', 'eh', 'd'), probability=0.4)
     """
-    if (table := read_table(path, list(_COLUMNS), _COLUMNS)) is not None:
+    sheets = read_sheets(path)
+    if (table := read_table(path, list(_COLUMNS), _COLUMNS, sheets=sheets)) is not None:
         rows = [(number, [_one_word(row["word"], path, number), *row["phones"].split()]) for number, row in table]
     else:
-        lines = enumerate((line.strip().lstrip("\ufeff") for line in table_lines(path)), 1)
-        rows = _plain_rows(path, [(n, line) for n, line in lines if line and not line.startswith((";;;", "# "))])
+        text = first_of(sheets, path) or ""
+        if len(text) > _LARGE and (packed := _packed(path, text)):
+            return packed
+        rows = _plain_rows(path, enumerate(text.split("\n"), 1))
+    return Lexicon.collect(_entries(path, rows))
+
+
+def _packed(path: PathLike, text: str) -> Lexicon | None:
+    """Only the lines that stand for the others are read in full. None if that would not give the same."""
+    has_escapes = ("\\" in text or '"' in text) and _HTK_ESCAPE.search(text.replace("\ufeff", ""))
+    if has_escapes or '\t"' in text:
+        return None
+    columns = Columns(text)
+    rows = _plain_rows(path, columns.samples)
+    entries = columns.entries(zip((number for number, _ in rows), _entries(path, rows), strict=True))
+    return None if entries is None else Lexicon(entries)
+
+
+def _entries(path: PathLike, rows: Rows) -> Iterator[tuple[str, Pronunciation]]:
     if not rows:
         raise FormatError(path, "the dictionary is empty")
     # A whole number is a probability only where every line has one: otherwise it is a phone, such as X-SAMPA's 1.
     weighted = all(len(fields) > 2 and _is_probability(fields[1]) for _, fields in rows)
-    return Lexicon.collect(_entry(fields, weighted, path, number) for number, fields in rows)
+    return (_entry(fields, weighted, path, number) for number, fields in rows)
 
 
 def _one_word(cell: str, path: PathLike, line: int) -> str:
@@ -61,8 +82,10 @@ def _one_word(cell: str, path: PathLike, line: int) -> str:
     return cell
 
 
-def _plain_rows(path: PathLike, lines: Lines) -> Rows:
+def _plain_rows(path: PathLike, given: Iterable[tuple[int, str]]) -> Rows:
     """Backslashes and quotes are letters in X-SAMPA, so they count as HTK's only in a file that shows its signs."""
+    trimmed = ((number, line.strip().lstrip("\ufeff")) for number, line in given)
+    lines = [(number, line) for number, line in trimmed if line and not line.startswith((";;;", "# "))]
     texts = [line for _, line in lines]
     if delimiter := _spreadsheet_delimiter(path, texts):
         cells = [(number, split_cells(line, delimiter)) for number, line in lines]
@@ -175,10 +198,11 @@ def write_htk_dictionary(path: PathLike, lexicon: Lexicon, unprinted: Container[
     def line(word: str, way: Pronunciation) -> str:
         head = f"{quoted(word)} []" if word in unprinted else quoted(word)
         # Every line has a probability, or HTK would take a phone like `2:` for one.
-        return " ".join([head, f"{max(way.probability, 1e-6):.6f}", *map(quoted, way.phones)])
+        return " ".join([head, f"{max(way.probability, 1e-6):.6f}", *map(phone_name, way.phones)])
 
-    words = sorted(lexicon.entries, key=str.encode)
-    write_lines(path, (line(word, way) for word in words for way in lexicon.entries[word]))
+    phone_name = cache(quoted)
+    entries = sorted(lexicon.entries.items(), key=itemgetter(0))  # code points sort as their UTF-8 does
+    write_lines(path, (line(word, way) for word, ways in entries for way in ways))
 
 
 def write_kaldi_lexicon(path: PathLike, lexicon: Lexicon) -> None:

@@ -10,11 +10,10 @@ import numpy as np
 from xlingual.alignment import Tier
 from xlingual.base.arrays import Floats
 from xlingual.errors import FormatError, XlingualError
-from xlingual.formats.files.reading import PathLike, read_text, to_number
+from xlingual.formats.files.reading import PathLike, chunks_of, read_text, to_number
 from xlingual.formats.files.writing import write_lines
 
 MAX_SECONDS = 1e7
-_CHUNK = 1 << 17  # characters
 _COLUMNS = np.dtype([("id", "O"), ("channel", "O"), ("start", "f8"), ("duration", "f8"), ("label", "O")])
 
 
@@ -34,16 +33,14 @@ def read_ctm(path: PathLike) -> dict[str, Tier]:
 
 
 def _chunks(text: str) -> Iterator[tuple[int, list[str]]]:
-    """As many lines as stay in cache, with the number of the first. Comments are blanked."""
-    start, number = 0, 1
-    while start < len(text):
-        end = text.find("\n", start + _CHUNK) + 1 or len(text)
-        chunk = text[start:end]
+    """Some lines at a time, with the number of the first. Comments are blanked."""
+    number = 1
+    for chunk in chunks_of(text):
         lines = chunk.split("\n")
         if ";" in chunk or "\ufeff" in chunk:
             lines = ["" if line.lstrip().startswith(";;") else line.lstrip("\ufeff") for line in lines]
         yield number, lines
-        start, number = end, number + len(lines) - 1
+        number += len(lines) - 1
 
 
 def _runs(path: PathLike, number: int, lines: list[str]) -> Iterator[tuple[str, str, Tier]]:

@@ -19,6 +19,7 @@ from xlingual.errors import FormatError, XlingualError
 
 PathLike = str | os.PathLike[str]
 MAX_BYTES = 4 << 30  # for any file that is read whole, after unpacking
+_CHUNK = 1 << 17  # characters
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -184,6 +185,15 @@ def read_text(path: PathLike, limit: int | None = None) -> str:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise FormatError(path, "holds NUL bytes: a binary file, or UTF-16 that needs --encoding", line)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def chunks_of(text: str) -> Iterator[str]:
+    """As many whole lines at a time as stay in cache."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _CHUNK) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 def read_lines(path: PathLike) -> Iterator[tuple[int, str]]:

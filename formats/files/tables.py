@@ -54,18 +54,18 @@ def table_kind(path: PathLike) -> str | None:
 
 def table_lines(path: PathLike) -> list[str]:
     """The lines of a text file, or of the first sheet of a workbook."""
-    return _first_of(_sheets(path), path) or []
+    return (first_of(read_sheets(path), path) or "").split("\n")
 
 
-def _sheets(path: PathLike) -> dict[str, list[str]]:
-    """The rows of a workbook are lines, as if they had been saved with tabs."""
+def read_sheets(path: PathLike) -> dict[str, str]:
+    """Their texts, by title. The rows of a workbook are lines, as if they had been saved with tabs."""
     if Path(path).suffix.lower() != workbook.SUFFIX:
-        return {"": read_text(path).split("\n")}
+        return {"": read_text(path)}
     sheets = workbook.read_workbook(path)
-    return {title: ["\t".join(map(_quoted, row)) for row in rows] for title, rows in sheets.items()}
+    return {title: "\n".join("\t".join(map(_quoted, row)) for row in rows) for title, rows in sheets.items()}
 
 
-def _first_of(sheets: Mapping[str, Content], path: PathLike) -> Content | None:
+def first_of(sheets: Mapping[str, Content], path: PathLike) -> Content | None:
     titles = list(map(repr, sheets))
     if len(titles) > 1:
         logger.warning("%s: the sheet %s is read, and not %s", path, titles[0], some(titles[1:]))
@@ -82,11 +82,12 @@ def read_table(
     aliases: Mapping[str, Sequence[str]] | None = None,
     *,
     wrapped: bool = False,
+    sheets: Mapping[str, str] | None = None,
 ) -> list[Row] | None:
     """The rows under the header that has the `required` columns; None if there is no such header.
 
     A title may stand above the header. `aliases` has the names that a column may go by, the best first. With
-    `wrapped`, a cell in quotes may hold line ends.
+    `wrapped`, a cell in quotes may hold line ends. `sheets` saves reading a file that has been read.
     """
 
     def header(cells: list[str]) -> list[str]:
@@ -97,17 +98,19 @@ def read_table(
     def fits(cells: list[str]) -> bool:
         return set(required) <= set(header(cells))
 
-    def rows_of(lines: list[str]) -> list[Row] | None:
-        for index, line in enumerate(lines[:_HEADER_LINES]):
+    def rows_of(text: str) -> list[Row] | None:
+        for index, line in enumerate(text.split("\n", _HEADER_LINES)[:_HEADER_LINES]):
             if (title := _TITLE.search(line)) and int(title[2]) > VERSION:
                 raise FormatError(path, f"version {title[2]} of this table needs a newer xlingual", index + 1)
             if delimiter := "\t" if fits([line.strip()]) else delimiter_of([line], fits):  # it may have one column
+                lines = text.split("\n")
                 body = _unwrapped(lines, index, delimiter) if wrapped else enumerate(lines[index:], index + 1)
                 return _rows(path, list(body), header(split_cells(line, delimiter)), delimiter)
         return None
 
-    tables = {title: rows for title, lines in _sheets(path).items() if (rows := rows_of(lines)) is not None}
-    return _first_of(tables, path)
+    sheets = read_sheets(path) if sheets is None else sheets
+    tables = {title: rows for title, text in sheets.items() if (rows := rows_of(text)) is not None}
+    return first_of(tables, path)
 
 
 def delimiter_of(lines: Sequence[str], fits: Callable[[list[str]], object]) -> str | None:

@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 from xlingual.lang.lexicon import Lexicon, Pronunciation
 from xlingual.lang.phones import is_speech
@@ -32,10 +33,10 @@ class Guesser:
 
     @cached_property
     def _sounds(self) -> dict[Window, Counter[Sound]]:
-        entries = list(self.lexicon.entries.items())
+        entries = self.lexicon.entries
         examples = [
-            (_letters(word), tuple(filter(is_speech, ways[0].phones)))
-            for word, ways in entries[:: 1 + len(entries) // _EXAMPLES]
+            (_letters(word), tuple(filter(is_speech, entries[word][0].phones)))
+            for word in islice(entries, 0, None, 1 + len(entries) // _EXAMPLES)
         ]
         sounds: dict[Window, Counter[Sound]] = defaultdict(Counter)
         # At first the phones are shared out evenly.

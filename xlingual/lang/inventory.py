@@ -32,11 +32,13 @@ def check_transcribed_phones(counts: Counter[str], advice: str) -> None:
 
 def check_lexicon(lexicon: Lexicon, known: Collection[str] = ()) -> None:
     """Refuse entries whose phones are run together, or are followed by a gloss. The `known` are phones for sure."""
+    lengths = _lengths(list(filter(is_speech, lexicon.phones)))
+    long = {phone for phone, length in lengths.items() if length >= _WORD_LETTERS}.difference(known)
+    if _are_inside_words(long, lexicon):
+        return
     entries = [(word, way.phones) for word, ways in lexicon.entries.items() for way in ways if way.phones]
     several = [phones for _, phones in entries if len(phones) > 1]
     inner = {phone for phones in several for phone in phones[:-1]}
-    lengths = _lengths(list(filter(is_speech, lexicon.phones)))
-    long = {phone for phone, length in lengths.items() if length >= _WORD_LETTERS}.difference(known)
     glosses = [phones[-1] for phones in several if phones[-1] in long and phones[-1] not in inner]
     if len(glosses) <= 0.8 * len(several):  # else even short ones, such as `adj`, are no phones
         glosses = [gloss for gloss in glosses if lengths[gloss] >= _GLOSS_LETTERS]
@@ -57,6 +59,17 @@ def check_lexicon(lexicon: Lexicon, known: Collection[str] = ()) -> None:
             unparted.append(f"{word} {phone}")
     if unparted:
         raise XlingualError(f"these entries have a whole word for a phone: {some(unparted)}; {NEEDS_BLANKS}")
+
+
+def _are_inside_words(phones: Collection[str], lexicon: Lexicon) -> bool:
+    """Whether each comes before another phone somewhere. The first few entries usually tell."""
+    unseen = set(phones)
+    for ways in lexicon.entries.values():
+        if not unseen:
+            break
+        for way in ways:
+            unseen.difference_update(way.phones[:-1])
+    return not unseen
 
 
 def _lengths(phones: Collection[str]) -> dict[str, int]:

@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import chain, combinations
 from typing import NamedTuple
 
+from xlingual.lang.entries import Pronunciation as Pronunciation
+from xlingual.lang.entries import collected, phones_in
 from xlingual.lang.phones import SILENCE, SPOKEN_NOISE, is_silence
 from xlingual.lang.spelling import (
     APOSTROPHES,
@@ -30,11 +32,6 @@ _BETWEEN_WORDS = re.compile(rf"(?<!\d)[–—/,;…，、。]|[–—/,;…，�
 _BETWEEN_PARTS = re.compile(rf"(?<!\d)[{_JOINERS}]|[{_JOINERS}](?!\d)")
 _MOST_JOINTS = 12
 _MOST_WAYS = 16  # to say a word that is put together from parts
-
-
-class Pronunciation(NamedTuple):
-    phones: tuple[str, ...]
-    probability: float = 1.0
 
 
 class Word(NamedTuple):
@@ -62,16 +59,12 @@ class Lexicon:
 
     @classmethod
     def collect(cls, rows: Iterable[tuple[str, Pronunciation]]) -> "Lexicon":
-        entries: dict[str, tuple[Pronunciation, ...]] = {}
-        for word, pronunciation in rows:
-            earlier = entries.get(word, ())
-            if all(known.phones != pronunciation.phones for known in earlier):
-                entries[word] = (*earlier, pronunciation)
-        return cls(entries)
+        return cls(collected(rows))
 
     @cached_property
     def phones(self) -> frozenset[str]:
-        return frozenset(phone for word in self.entries for way in self._entry(word) for phone in way.phones)
+        phones = phones_in(self.entries)
+        return frozenset(map(toneless, phones) if self.tones is False else phones)
 
     @cached_property
     def _headwords(self) -> Headwords:

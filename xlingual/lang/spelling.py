@@ -3,10 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from xlingual.lang import tones
+from xlingual.lang.entries import words_in
+from xlingual.lang.index import Index, Indexed, Texts, lists_of, translated
 from xlingual.lang.phones import canonical
 
 APOSTROPHES = "'’‘ʼʻ`´ꞌ′"
@@ -29,7 +32,7 @@ _STRESS = "ˈˌꜛꜜ"
 
 def visible(text: str) -> str:
     """Without the characters that do not show."""
-    if text.isascii() and text.isprintable():
+    if text.isprintable() and (text.isascii() or not _HIDDEN.search(text)):
         return text
     return "".join(c for c in _HIDDEN.sub("", text) if unicodedata.category(c) not in ("Cf", "Cc"))
 
@@ -58,37 +61,62 @@ def _unaccented(word: str) -> str:
     return re.sub(_ACCENTS, "", _decomposed(word))
 
 
-class Headwords:
+@cache
+def _outline_of(character: str) -> str:
+    folded = _decomposed(_folded(character))  # twice, as what a ligature unfolds to may fold again
+    letters = (letter for letter in folded if not unicodedata.combining(letter))
+    return "".join(letters).replace("ı", "i")
+
+
+def _outline(word: str) -> str:
+    """What all likenesses of a word share: its small letters, without marks."""
+    return "".join(map(_outline_of, word))
+
+
+def _outlines(words: list[str]) -> list[str]:
+    outlines = translated(" ".join(words), _outline_of).split(" ")
+    return outlines if len(outlines) == len(words) else list(map(_outline, words))
+
+
+class Headwords(Indexed):
     """Finds the entry that a reader would call the same word. The closest likeness wins."""
 
     def __init__(self, words: Collection[str]):
         self._words = words
-        self._indexes: dict[Callable[[str], str], dict[str, list[str]]] = {}
 
     @cached_property
-    def _keys(self) -> list[Callable[[str], str]]:
-        dotless = any("ı" in word or "İ" in canonical(word) for word in self._words)
-        return [_plain, *([_turkic_lower] if dotless else []), lower, _folded]
+    def _listed(self) -> Texts:
+        return words_in(self._words)
 
-    def _alike(self, key: Callable[[str], str], word: str) -> list[str]:
-        if key not in self._indexes:
-            index: dict[str, list[str]] = {}
-            for entry in self._words:
-                index.setdefault(key(entry), []).append(entry)
-            self._indexes[key] = index
-        return self._indexes[key].get(key(word), [])
+    @cached_property
+    def _index(self) -> Index:
+        return Index(chain.from_iterable(map(_outlines, lists_of(self._listed))))
+
+    @cached_property
+    def _has_dotless_i(self) -> bool:
+        return any("ı" in text or "İ" in canonical(text) for text in map(" ".join, lists_of(self._listed)))
 
     def find(self, word: str) -> str | None:
         if word in self._words:
             return word
-        for key in self._keys:
-            if found := self._alike(key, word):
+        outline = _outline(word)
+        near: list[str] = [self._listed[row] for row in self._index.rows(outline)]
+        if not near:
+            return None
+        turkic = [_turkic_lower] if "i" in outline and self._has_dotless_i else []
+        for key in (_plain, *turkic, lower, _folded):
+            if found := _alike(key, word, near):
                 return min(found, key=lambda entry: sum(map(str.isupper, entry)))  # `Us` is `us` before it is `US`
         if word == word.lower():
             return None
         pattern = "".join(re.escape(_decomposed(c)) + f"{_ACCENTS}?" * c.isupper() for c in _plain(word))
-        found = [entry for entry in self._alike(_unaccented, word) if re.fullmatch(pattern, _decomposed(entry))]
+        found = [entry for entry in _alike(_unaccented, word, near) if re.fullmatch(pattern, _decomposed(entry))]
         return found[0] if len(found) == 1 else None
+
+
+def _alike(key: Callable[[str], str], word: str, entries: list[str]) -> list[str]:
+    wanted = key(word)
+    return [entry for entry in entries if key(entry) == wanted]
 
 
 def _is_punctuation(character: str) -> bool:
