@@ -6,6 +6,7 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import kaldi_files
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -15,17 +16,22 @@ from xlingual.formats.encoders import find_encoder
 from xlingual.tools.cli import group
 
 ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("XLINGUAL_SHARED", ROOT.parent / "shared"))
+HAS_SHARED = (SHARED / "reference").is_dir()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_report_header():
+    return f"files that the toolkits wrote: {f'the full set in {SHARED}' if HAS_SHARED else 'the committed ones'}"
+
+
 @pytest.fixture(scope="session")
 def shared():
-    path = Path(os.environ.get("XLINGUAL_SHARED", ROOT.parent / "shared"))
-    if not (path / "reference").is_dir():
-        pytest.skip("the reference files are absent; set XLINGUAL_SHARED")
-    return path
+    if not HAS_SHARED:
+        pytest.skip("needs files that are not committed; set XLINGUAL_SHARED")
+    return SHARED
 
 
 @pytest.fixture(scope="session")
@@ -34,8 +40,9 @@ def htk_reference(shared):
 
 
 @pytest.fixture(scope="session")
-def kaldi_reference(shared):
-    return shared / "reference" / "kaldi"
+def kaldi_reference():
+    """The full set of files that Kaldi wrote, or else the committed cut of it. The header says which."""
+    return SHARED / "reference" / "kaldi" if HAS_SHARED else kaldi_files.DATA
 
 
 @pytest.fixture(scope="session")

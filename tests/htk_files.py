@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from packed import unpacked
 
 from xlingual.corpus import Corpus, Utterance
 from xlingual.formats.htk.parameters import ParameterFile
 
-DATA = Path(__file__).parent / "data" / "htk"
+DATA = unpacked("htk")
 UTTERANCES = ("u1", "u2", "u3")
 
 

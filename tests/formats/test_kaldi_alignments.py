@@ -210,7 +210,7 @@ def test_any_label_survives_a_textgrid(tmp_path_factory, labels):
         ("exp/tri1/ali.1.gz", {"type": "alignments", "utterances": 4}),
         ("exp/tri1/tree", {"type": "tree", "context_width": 3}),
         ("exp/tri2b/final.mat", {"rows": 40, "columns": 91}),
-        ("exp/tri1/final.mdl.txt", {"type": "model", "dimension": 39}),
+        ("exp/mono/final.mdl.txt", {"type": "model", "dimension": 39}),
         ("lang", {"type": "lang", "word_positions": True, "optional_silence": "sil"}),
         ("data", {"type": "corpus", "speakers": 2}),
         ("data/feats.scp", {"holds": "matrices", "frames": 662, "dimension": 13}),

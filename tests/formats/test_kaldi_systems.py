@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from kaldi_files import gap
 
 from xlingual.corpus.speech import Speech
 from xlingual.errors import FormatError, XlingualError
@@ -45,12 +46,6 @@ def audio(kaldi_reference, tmp_path):
     for name in ("text", "utt2spk"):
         shutil.copy(kaldi_reference / "data" / name, folder)
     return folder
-
-
-def gap(found, specifier):
-    expected = dict(read_table(specifier))
-    assert found.keys() == expected.keys()
-    return max(np.abs(found[key] - expected[key]).max() for key in found)
 
 
 def random_model(front_end, phones=("a", "b", "sil"), context=False):
@@ -114,19 +109,31 @@ def test_features_and_likelihoods_are_kaldis(kaldi_reference, audio, conf, name)
     assert (len(model.hmms), model.gaussian_count) == (int(told["number of phones"]), int(told["number of gaussians"]))
 
 
+def with_text_twin(folder, twinned, copy):
+    for file in ("final.mdl", "tree", "phones.txt"):
+        shutil.copy(folder / (f"{file}.txt" if file == twinned else file), copy / file)
+    return read_system(copy)
+
+
 @pytest.mark.parametrize("name", [*SYSTEMS, "chain_topo"])
 def test_text_and_binary_twins_agree(kaldi_reference, tmp_path, name):
     folder = kaldi_reference / "exp" / name
-    for file in ("final.mdl", "tree", "phones.txt"):
-        twin = folder / f"{file}.txt"
-        shutil.copy(twin if twin.exists() else folder / file, tmp_path / file)
-    binary, text = read_system(folder), read_system(tmp_path)
-    assert encode_tree(text.tree) == encode_tree(binary.tree) == (folder / "tree").read_bytes()
-    assert pdf_count(text.tree.root) == len(text.mixtures)
+    if not (folder / "final.mdl.txt").exists():
+        pytest.skip(f"the text twin of {name} is not committed; set XLINGUAL_SHARED")
+    binary, text = read_system(folder), with_text_twin(folder, "final.mdl", tmp_path)
     np.testing.assert_array_equal(text.transitions.rows, binary.transitions.rows)
     np.testing.assert_allclose(text.mixtures.components(), binary.mixtures.components(), rtol=1e-4)
-    if name != "chain_topo":
-        written = encode_mdl(binary.transitions, binary.mixtures)
+
+
+@pytest.mark.parametrize("name", [*SYSTEMS, "chain_topo"])
+def test_trees_and_transitions_are_written_in_kaldis_bytes(kaldi_reference, tmp_path, name):
+    folder = kaldi_reference / "exp" / name
+    system = read_system(folder)
+    assert encode_tree(system.tree) == (folder / "tree").read_bytes()
+    assert pdf_count(system.tree.root) == len(system.mixtures)
+    if name != "chain_topo":  # we write no such topology, and its tree has no twin
+        assert encode_tree(with_text_twin(folder, "tree", tmp_path).tree) == encode_tree(system.tree)
+        written = encode_mdl(system.transitions, system.mixtures)
         assert (folder / "final.mdl").read_bytes().startswith(written[: written.index(b"<WEIGHTS>")])
 
 

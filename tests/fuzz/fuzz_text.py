@@ -31,7 +31,10 @@ with atheris.instrument_imports(include=["xlingual"], enable_loader_override=Fal
     from xlingual.formats.native import front_end, mapping
     from xlingual.frontend import standard_front_end
 
-DATA = Path(__file__).resolve().parent.parent / "data" / "htk"
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from htk_files import DATA
+
 BASE = mmf.read_definitions([DATA / "accept/base.mmf"])
 NOISE = np.random.default_rng(0).normal(0, 1000, 2000).astype(np.float32)
 EXTREMES = b'0 1 2 3 -1 0.5 1e-29 1e29 1e999 nan 32767 99999999999999999999 "" T null'.split()

@@ -4,10 +4,11 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
-from htk_files import DATA, UTTERANCES, assert_same_segments, frames_of, rows_of, stored, write_script
+from htk_files import DATA, assert_same_segments, frames_of, rows_of, stored, write_script
 
 from xlingual.corpus.speech import Speech
 from xlingual.formats.htk.config import write_config
@@ -36,16 +37,27 @@ CODINGS = (
 )  # fmt: skip
 
 
-@pytest.mark.parametrize("utterance", UTTERANCES)
-@pytest.mark.parametrize("coding", CODINGS)
-def test_features_are_those_of_hcopy(cli, reference, tmp_path, coding, utterance):
-    expected = reference(f"feat/{coding}/{utterance}.htk")
-    audio = reference(f"wav/{utterance}{'.8k' * coding.endswith('8k')}.wav")
+def assert_features_are_hcopys(cli, files, tmp_path, coding, utterance):
+    expected = files / f"feat/{coding}/{utterance}.htk"
+    audio = files / f"wav/{utterance}{'.8k' * coding.endswith('8k')}.wav"
     (tmp_path / "scp").write_text(str(audio))
-    cli("features", "-C", DATA / f"feat/cfg/{coding}.cfg", "-S", tmp_path / "scp", "--out", tmp_path / "out")
-    made = tmp_path / "out" / f"{audio.stem}.htk"
+    cli("features", "-C", DATA / f"feat/cfg/{coding}.cfg", "-S", tmp_path / "scp", "--out", tmp_path / coding)
+    made = tmp_path / coding / f"{audio.stem}.htk"
     np.testing.assert_allclose(frames_of(made), frames_of(expected), atol=2e-4, rtol=0)
     assert read_parameters(made)[1:] == read_parameters(expected)[1:]
+
+
+@pytest.mark.parametrize(
+    ("coding", "utterance"), [*product(CODINGS, ["u1"]), *product(["mfcc_0", "mfcc_0_d_a"], ["u2", "u3"])]
+)
+def test_features_are_those_of_hcopy(cli, tmp_path, coding, utterance):
+    assert_features_are_hcopys(cli, DATA, tmp_path, coding, utterance)
+
+
+@pytest.mark.parametrize("utterance", ["u2", "u3"])
+def test_every_coding_of_further_clips_is_that_of_hcopy(cli, htk_reference, tmp_path, utterance):
+    for coding in CODINGS:
+        assert_features_are_hcopys(cli, htk_reference, tmp_path, coding, utterance)
 
 
 def test_a_rate_that_is_no_whole_number_of_ticks(tmp_path):
@@ -247,9 +259,9 @@ def assert_same_estimates(ours, theirs, counts, means, variances, weights):
 
 
 @pytest.fixture(scope="module")
-def one_pass(reference):
+def one_pass():
     """The model, its speech, and the statistics of one pass."""
-    model, corpus = api.read_model(reference("models/mono/text.mmf")), stored(labels=DATA / "lab/phones_sp.mlf")
+    model, corpus = api.read_model(MONO), stored(labels=DATA / "lab/phones_sp.mlf")
     return model, corpus, accumulate(model, Speech(corpus, model.front_end))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 from htk_files import DATA
+from packed import spaced
 
 from xlingual.errors import FormatError
 from xlingual.formats.htk.config import read_config, write_config
@@ -15,36 +16,48 @@ from xlingual.frontend import Cepstra, FrontEnd
 from xlingual.tools import api
 
 CODING = "SOURCEFORMAT = WAV\nTARGETKIND = MFCC_0\nTARGETRATE = 100000\nWINDOWSIZE = 250000\n"
+# The rate that u1.wav is said to have, and further lines. feat/configs/NAME.txt has some of HCopy's frames for each.
+CONFIGS = {
+    "hparm_wins": (16000, "HPARM: NUMCHANS = 26\nNUMCHANS = 20"),
+    "hwave_is_ignored": (16000, "NUMCHANS = 26\nHWAVE: NUMCHANS = 20"),
+    "octal": (16000, "NUMCHANS = 026"),
+    "period_226.76": (44100, "SOURCERATE = 226.76"),
+    "period_227": (44100, "SOURCERATE = 227"),
+    "period_226.757": (44100, "SOURCERATE = 226.757"),
+    "hwave_period": (22050, "HWAVE: SOURCERATE = 454"),
+    "period_208": (48000, "SOURCERATE = 208"),
+    "period_416.67": (24000, "SOURCERATE = 416.6666666"),
+    "rate_24000": (24000, ""),
+    "rate_44100": (44100, ""),
+    "rate_48000": (48000, ""),
+}
 
 
-@pytest.mark.parametrize(
-    ("rate", "lines"),
-    [
-        (16000, "HPARM: NUMCHANS = 26\nNUMCHANS = 20"),
-        (16000, "NUMCHANS = 26\nHWAVE: NUMCHANS = 20"),
-        (16000, "NUMCHANS = 026"),
-        (44100, "SOURCERATE = 226.76"),
-        (44100, "SOURCERATE = 227"),
-        (44100, "SOURCERATE = 226.757"),
-        (22050, "HWAVE: SOURCERATE = 454"),
-        (48000, "SOURCERATE = 208"),
-        (24000, "SOURCERATE = 416.6666666"),
-        (24000, ""),
-        (44100, ""),
-        (48000, ""),
-    ],
-)
-def test_features_are_hcopys_under_the_config_and_under_our_copy(htk, tmp_path, rate, lines):
+def our_features(name, folder):
+    """Also writes the sound as `u.wav`, the config as `given`, and our copy of it as `copy`."""
+    rate, lines = CONFIGS[name]
     samples = soundfile.read(DATA / "wav/u1.wav", dtype="int16")[0]
-    soundfile.write(tmp_path / "u.wav", samples, rate)
-    (tmp_path / "given").write_text(f"{CODING}{lines}\n")
-    front_end = read_config([tmp_path / "given"]).front_end().at_rate(rate)
-    write_config(tmp_path / "copy", front_end)
-    assert read_config([tmp_path / "copy"]).front_end() == front_end
-    ours = front_end.cepstra(samples.astype(np.float32), rate)
-    for config in ("given", "copy"):
-        htk("HCopy", "-C", tmp_path / config, tmp_path / "u.wav", tmp_path / "u.htk")
-        np.testing.assert_allclose(ours, read_parameters(tmp_path / "u.htk").frames, atol=5e-3)
+    soundfile.write(folder / "u.wav", samples, rate)
+    (folder / "given").write_text(f"{CODING}{lines}\n")
+    front_end = read_config([folder / "given"]).front_end().at_rate(rate)
+    write_config(folder / "copy", front_end)
+    assert read_config([folder / "copy"]).front_end() == front_end
+    return front_end.cepstra(samples.astype(np.float32), rate)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_features_are_those_that_hcopy_made(tmp_path, name):
+    theirs = np.loadtxt(DATA / f"feat/configs/{name}.txt")
+    np.testing.assert_allclose(spaced(our_features(name, tmp_path), len(theirs)), theirs, atol=5e-3)
+
+
+def test_hcopy_makes_every_frame_alike_under_the_config_and_under_our_copy(htk, tmp_path):
+    for name in CONFIGS:
+        (folder := tmp_path / name).mkdir()
+        ours = our_features(name, folder)
+        for config in ("given", "copy"):
+            htk("HCopy", "-C", folder / config, folder / "u.wav", folder / "u.htk")
+            np.testing.assert_allclose(ours, read_parameters(folder / "u.htk").frames, atol=5e-3, err_msg=name)
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,6 @@ from htk_files import DATA, assert_same_parameters
 from xlingual.errors import FormatError
 from xlingual.tools import api
 
-pytest_plugins = ["htk_files"]
-
 BASE = DATA / "accept/base.mmf"
 OPTIONS, *HMMS = BASE.read_text().split("~h")
 # The size of each model's vectors, and the sample rate that its files state.
@@ -82,7 +80,7 @@ def test_a_list_ties_logical_names_and_must_name_what_is_defined(tmp_path):
         api.read_model(tmp_path)
 
 
-def test_a_folder_of_text_and_binary_twins_is_one_model(htk_reference):
-    model = api.read_model(htk_reference / "models/tri")
-    listed = (htk_reference / "models/tri/tied.list").read_text().splitlines()
+def test_a_folder_of_text_and_binary_twins_is_one_model():
+    model = api.read_model(DATA / "models/tri")
+    listed = (DATA / "models/tri/tied.list").read_text().splitlines()
     assert len(model.hmms) + len(model.aliases) == len(listed)

@@ -51,8 +51,8 @@ def test_both_ways_in_which_hvite_prints_states():
     assert found.words.labels == ["SIL", "co", "jsi", "říkala", "SIL"]
 
 
-def test_the_first_of_several_hypotheses_is_the_best(htk_reference):
-    best, first = (read_mlf(htk_reference / f"decode/{name}.mlf") for name in ("loop_p10", "loop_3best"))
+def test_the_first_of_several_hypotheses_is_the_best():
+    best, first = (read_mlf(DATA / f"decode/{name}.mlf") for name in ("loop_p10", "loop_3best"))
     assert [a.phones.labels for a in first.values()] == [a.phones.labels for a in best.values()]
 
 

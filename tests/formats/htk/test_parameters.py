@@ -35,8 +35,8 @@ def test_we_write_the_bytes_that_hcopy_wrote(form):
     assert ours == (DATA / f"feat/mfcc_0_d_a{form}/u1.htk").read_bytes()
 
 
-def test_decompression_is_that_of_hlist(htk_reference):
-    expected = np.loadtxt(htk_reference / "feat/seen/u1.decompressed.txt")
+def test_decompression_is_that_of_hlist():
+    expected = np.loadtxt(DATA / "feat/seen/u1.decompressed.txt")
     np.testing.assert_allclose(read_parameters(DATA / "feat/mfcc_0_d_a_c_k/u1.htk").frames, expected, rtol=1e-6)
 
 
