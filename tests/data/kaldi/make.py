@@ -25,6 +25,7 @@ UNUSED = (
 )
 # Each system's input, and the Gaussians that it is merged down to. tri1 stays whole, to align as it did.
 SYSTEMS = {"mono": ("deltas", 150), "tri1": ("deltas", 0), "tri2b": ("lda", 195)}
+TAR = "tar -c --sort=name --owner=0 --group=0 --numeric-owner --mtime=2026-01-01"
 FRAMES = 13
 SCORED_FRAMES = 3  # among those 13
 
@@ -74,6 +75,4 @@ if __name__ == "__main__":
         shell("chmod -R u+w .")
         cut_features()
         cut_systems()
-        shell(
-            f"tar -c --sort=name --owner=0 --group=0 --numeric-owner --mtime=2026-01-01 * | xz -9e > {HERE}/files.tar.xz"
-        )
+        shell(f"{TAR} * | xz -9e > {HERE}/files.tar.xz")
