@@ -18,7 +18,7 @@ def offsets_of(lengths: ArrayLike) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def rows_of(offsets: Ints) -> Ints:
+def rows_of(offsets: Ints | Ints32) -> Ints:
     """The ragged row that each element belongs to."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 

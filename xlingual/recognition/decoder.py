@@ -16,6 +16,7 @@ from xlingual.graph.network import Network, bigram_network, loop_network
 from xlingual.lang.ngram import Bigram
 from xlingual.lang.phones import is_speech
 from xlingual.model import AcousticModel
+from xlingual.recognition.look_ahead import NO_OUTLOOK, Outline, Outlook
 from xlingual.recognition.paths import read_path
 from xlingual.recognition.search import Evidence, Occupation, Path, Posteriors, best_path, posteriors
 from xlingual.scorer import Scorer
@@ -23,6 +24,8 @@ from xlingual.scorer import Scorer
 _TABLE_CELLS = 1 << 25  # above this many scores, an utterance is scored as the search goes
 _LEAST_TEMPERATURE = 6.0  # frames are not independent, so plain posteriors would all be 0 or 1
 _NARROWING = 0.6  # of the beam, for posteriors
+_GUIDED_BEAM = 80.0  # with an outlook, which has already counted the cost of entering a phone
+_WORTH_AN_OUTLINE = 4  # nodes for each group
 _PLAUSIBLE = 3e-3  # of posterior probability
 
 
@@ -61,10 +64,7 @@ class Recogniser(ABC):
         return other
 
     def evidence(self, frames: Frames) -> Evidence:
-        """Scores that can serve several searches."""
-        if len(frames) * self.model.state_count > _TABLE_CELLS:
-            return Evidence.on_demand(self.scorer, frames)
-        return Evidence(self.scorer(frames))
+        return Evidence.on_demand(self.scorer, frames)
 
     @abstractmethod
     def __call__(
@@ -102,10 +102,18 @@ class Decoder(Recogniser):
         names = {name: model.phone_of(name or "") for name in set(self.graph.network.phones)}
         phones = np.array([names[name] for name in self.graph.network.phones], object)
         self._phones_of_nodes = phones[rows_of(self.graph.firsts)]
+        outline = Outline(self.graph) if model.has_context else None
+        self._outline = outline if outline and len(self.graph.states) > _WORTH_AN_OUTLINE * outline.size else None
 
     @classmethod
     def with_bigram(cls, model: AcousticModel, bigram: Bigram) -> "Decoder":
         return cls(model, bigram_network(bigram, model.silence))
+
+    def evidence(self, frames: Frames) -> Evidence:
+        """All scores at once, since a loop soon reaches every state."""
+        if len(frames) * self.model.state_count > _TABLE_CELLS:
+            return super().evidence(frames)
+        return Evidence(self.scorer(frames))
 
     def __call__(
         self, frames: Frames, weighting: Weighting, beam: float | None = None, *, confidence: bool = False
@@ -131,11 +139,14 @@ class Decoder(Recogniser):
         scale = 1 / max(weighting.weight, _LEAST_TEMPERATURE)
         arcs = self.graph.arcs(weighting.weight, weighting.penalty)
         arcs = arcs._replace(weights=arcs.weights * np.float32(scale))
-        return posteriors(arcs, evidence, _NARROWING * weighting.beam * scale, scale)
+        return posteriors(
+            arcs, evidence, _NARROWING * weighting.beam * scale, scale, self._outlook(evidence, weighting)
+        )
 
     def plausible(self, evidence: Evidence, weighting: Weighting) -> tuple[Self, Ints32, Ints32]:
         _, (frames, states, weights), arc_counts = self._posteriors(evidence, weighting)
         narrowed = copy(self)
+        narrowed._outline = None
         narrowed.graph = self.graph.with_arcs(arc_counts > _PLAUSIBLE / 3)
         return narrowed, frames[weights > _PLAUSIBLE], states[weights > _PLAUSIBLE]
 
@@ -158,7 +169,14 @@ class Decoder(Recogniser):
         return {phone: np.unique(states[phones == phone]) for phone in set(phones)}
 
     def _path(self, evidence: Evidence, weighting: Weighting, beam: float | None) -> Path:
-        return best_path(self.graph.arcs(weighting.weight, weighting.penalty), evidence, beam or weighting.beam)
+        outlook = self._outlook(evidence, weighting)
+        beam = beam or (weighting.beam if outlook is NO_OUTLOOK else _GUIDED_BEAM)
+        return best_path(self.graph.arcs(weighting.weight, weighting.penalty), evidence, beam, outlook=outlook)
+
+    def _outlook(self, evidence: Evidence, weighting: Weighting) -> Outlook:
+        if self._outline is None or not len(evidence.table):
+            return NO_OUTLOOK
+        return self._outline.outlook(evidence.table, weighting.weight, weighting.penalty)
 
 
 def speech_phones(model: AcousticModel) -> list[str]:

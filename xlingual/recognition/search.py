@@ -1,7 +1,8 @@
 """The one search: Viterbi and forward-backward over a graph of states, within a beam.
 
 It reads a matrix of log-likelihoods, wherever that came from. Given a scorer and frames in its place, it
-scores only the states that the beam reaches, a block of frames at a time.
+scores only the states that the beam reaches, a block of frames at a time. Given an outlook, it holds each
+path to the beam by what the path can still gain as well.
 
 The forward pass leaves a *token* for each node that it visits at each time. Going back over the tokens
 gives the best path or the posteriors.
@@ -17,6 +18,7 @@ from xlingual.base.compiled import compiled, inlined
 from xlingual.errors import UtteranceError
 from xlingual.graph.compiling import Arcs
 from xlingual.graph.network import END, START
+from xlingual.recognition.look_ahead import NO_OUTLOOK, Outlook
 from xlingual.scorer import Scorer
 from xlingual.scorer.gmm import Kernel, expand, fast_exp, fast_log, score_states
 from xlingual.scorer.kernels import BLOCK, new_block
@@ -77,36 +79,45 @@ class _Tokens(NamedTuple):
     scores: Floats  # after the node's emission
 
 
-def best_path(arcs: Arcs, evidence: Evidence, beam: float = np.inf, scale: float = 1.0) -> Path:
+def best_path(
+    arcs: Arcs, evidence: Evidence, beam: float = np.inf, scale: float = 1.0, outlook: Outlook = NO_OUTLOOK
+) -> Path:
     """Viterbi. `scale` multiplies the log-likelihoods."""
-    tokens, count = _search(arcs, evidence, beam, scale, summing=False)
+    tokens, count = _search(arcs, evidence, outlook, beam, scale, summing=False)
     count = _collect(tokens, count - 1, count)
     return Path(tokens.nodes[:count].copy(), tokens.scores[:count].copy())
 
 
-def posteriors(arcs: Arcs, evidence: Evidence, beam: float = np.inf, scale: float = 1.0) -> Posteriors:
+def posteriors(
+    arcs: Arcs, evidence: Evidence, beam: float = np.inf, scale: float = 1.0, outlook: Outlook = NO_OUTLOOK
+) -> Posteriors:
     """Forward-backward. `scale` multiplies the log-likelihoods."""
-    tokens, count = _search(arcs, evidence, beam, scale, summing=True)
+    tokens, count = _search(arcs, evidence, outlook, beam, scale, summing=True)
     frames, states, weights, arc_counts = _backward(arcs, tokens, count)
     return Posteriors(float(tokens.scores[count - 1]), Occupation(frames, states, weights), arc_counts)
 
 
-def _search(arcs: Arcs, evidence: Evidence, beam: float, scale: float, summing: bool) -> tuple[_Tokens, int]:
+def _search(
+    arcs: Arcs, evidence: Evidence, outlook: Outlook, beam: float, scale: float, summing: bool
+) -> tuple[_Tokens, int]:
     """The forward pass, with ever wider beams until one reaches the end."""
     for width in dict.fromkeys((beam, 3 * beam, 12 * beam, np.inf)):
-        tokens, count = _forward(arcs, evidence, float(width), float(scale), summing)
+        guide = outlook if width < np.inf else NO_OUTLOOK
+        tokens, count = _forward(arcs, evidence, guide, float(width), float(scale), summing)
         if count:
             return tokens, count
     raise UtteranceError("no path fits: the speech is too short for its transcript")
 
 
-def _forward(arcs: Arcs, evidence: Evidence, beam: float, scale: float, summing: bool) -> tuple[_Tokens, int]:
+def _forward(
+    arcs: Arcs, evidence: Evidence, outlook: Outlook, beam: float, scale: float, summing: bool
+) -> tuple[_Tokens, int]:
     """The tokens and their number, the last being at the end of the graph; or none, if no path got there."""
     margin = _TOKENS_PER_NODE * len(arcs.states)
     start = _Tokens(np.full(1, START, np.int32), np.full(1, 0 if summing else -1, np.int32), np.zeros(1), np.zeros(1))
     tokens, time, live, count = _grown(start, 1, (1 << 17) + 2 * margin), 0, 1, 1
     while True:
-        time, live, count = _advance(arcs, evidence, beam, scale, summing, tokens, time, count - live, count)
+        time, live, count = _advance(arcs, evidence, outlook, beam, scale, summing, tokens, time, count - live, count)
         if time < 0:
             return tokens, count
         if not summing:
@@ -142,6 +153,7 @@ def _log_add(a: float, b: float) -> float:
 def _advance(
     arcs: Arcs,
     evidence: Evidence,
+    outlook: Outlook,
     beam: float,
     scale: float,
     summing: bool,
@@ -162,8 +174,11 @@ def _advance(
     scored = new_block(len(kernel.lowest))
     scored_block = np.full(len(kernel.lowest), -1)
     arriving, origins, emitted = np.full(size, -np.inf), np.zeros(size, np.int32), np.empty(size)
+    promise = np.empty(size)  # a score with its outlook
     waiting = np.empty(size + 1, np.int32)  # the emitting nodes that something has arrived at
-    floor = -np.inf
+    groups, entering, leaving = outlook
+    guided = len(groups) > 0
+    floor = least_promise = -np.inf
 
     for time in range(start, length + 1):
         if count + _TOKENS_PER_NODE * size > len(nodes):
@@ -185,6 +200,8 @@ def _advance(
             score = scores[token]
             for arc in range(_at(offsets[node]), _at(offsets[_at(node + 1)])):
                 target, offer = _at(targets[arc]), score + weights[arc]
+                if guided and not offer + scale * entering[time, _at(groups[target])] > least_promise:
+                    continue
                 held, emits = arriving[target], states[target] >= 0
                 first = (offer > floor) & (held == -np.inf)
                 waiting[_at(waiters)] = nodes[_at(count)] = target
@@ -214,16 +231,18 @@ def _advance(
                 score_states(kernel, terms, state + 0, state + 1, work, scored)  # widened, to compile it once
                 scored_block[state] = block
             emitted[i] = arriving[node] + scale * (scored[state, column] if len(frames) else table[time, state])
-            best = max(best, emitted[i])
+            promise[i] = emitted[i] + scale * leaving[time + 1, _at(groups[node])] if guided else emitted[i]
+            best = max(best, promise[i])
 
         for i in range(waiters):
             node, token = _at(waiting[i]), _at(count)
             nodes[token], links[token] = node, time if summing else origins[node]
             arrivals[token], scores[token] = arriving[node], emitted[i]
-            count += emitted[i] > best - beam
+            count += promise[i] > best - beam
             arriving[node] = -np.inf
-        # The backward pass counts every arc of a token, so only Viterbi may drop one.
-        floor = -np.inf if summing else best - beam
+        # The backward pass counts every arc of a token, so only Viterbi may drop one that could matter.
+        floor = -np.inf if summing or guided else best - beam
+        least_promise = best - beam
     return -1, 0, 0
 
 

@@ -17,7 +17,6 @@ from xlingual.lang.ngram import TextCounts
 from xlingual.model import AcousticModel
 from xlingual.recognition.decoder import Weighting, speech_phones
 from xlingual.recognition.lattice import Hypotheses
-from xlingual.recognition.search import Evidence
 from xlingual.recognition.word_decoder import WordDecoder, word_weighting
 
 # Added to the unigram, whose own words sum to 1.
@@ -88,7 +87,7 @@ class Spotter:
 
     def __call__(self, decoder: WordDecoder, frames: Frames, weighting: Weighting) -> list[Hit]:
         """`decoder` is the same one, perhaps adapted. Frames are (frames, dimension)."""
-        lattice = decoder.lattice(Evidence.on_demand(decoder.scorer, frames), weighting, None)
+        lattice = decoder.lattice(decoder.evidence(frames), weighting, None)
         every = lattice.hypotheses(decoder.tree.marks)
         found = _apart(every.select(np.isin(every.words, self.sought)))
         shares = found.confidences(every, 1 / (_TEMPERATURE * weighting.weight))

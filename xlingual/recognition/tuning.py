@@ -22,6 +22,8 @@ from xlingual.recognition.search import Evidence
 DEFAULT_WEIGHTING = Weighting(6.0, 2.0)
 _STEPS = ((1, 0), (-1, 0), (0, 2), (0, -2), (1, 2), (-1, -2))  # a higher weight wants a milder penalty
 _TRUSTED_STRIDES = 4  # from the weighting of a full search. Further away, that is made again
+_FIRST_SECONDS = 60.0
+_FIRST_PARTS = 4  # the speech must be so many times longer for that first look to pay
 _IMPLAUSIBLE = 1000.0  # below the least of the plausible scores
 
 Hear = Callable[[Utterance, Frames], tuple[Recogniser, Frames]]
@@ -80,12 +82,19 @@ def tune(
         errors = {labels: compare(utterance, labels) for labels in set(heard)}
         return [errors[labels] for labels in heard]
 
+    def climbed(part: Speech, anchor: Weighting) -> tuple[Weighting, Errors]:
+        tasks = list(part.map(partial(_plausible, hear, compare, anchor), "tuning"))
+        return _climb(anchor, decoder.stride, partial(_totals, measure, tasks))
+
     best = start
+    few = speech.corpus.subset(u for u in speech.corpus.utterances if u.words).sample(_FIRST_SECONDS)
+    if 0 < _FIRST_PARTS * len(few) <= len(speech.corpus):
+        # A little speech finds the neighbourhood, so that all of it is seldom searched twice.
+        best, _ = climbed(speech.subset(few), best)
     anchors: list[Weighting] = []
     while not any(_strides(best, anchor) <= _TRUSTED_STRIDES * decoder.stride for anchor in anchors):
         anchors.append(best)
-        tasks = list(speech.map(partial(_plausible, hear, compare, best), "tuning"))
-        best, errors = _climb(best, decoder.stride, partial(_totals, measure, tasks))
+        best, errors = climbed(speech, best)
     return best, errors
 
 

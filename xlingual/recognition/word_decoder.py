@@ -64,7 +64,7 @@ class WordDecoder(Recogniser):
         self, frames: Frames, weighting: Weighting, beam: float | None = None, *, confidence: bool = True
     ) -> Alignment:
         """Words with their phones and states. Their confidences cost next to nothing, and are always given."""
-        lattice = self.lattice(Evidence.on_demand(self.scorer, frames), weighting, beam)
+        lattice = self.lattice(self.evidence(frames), weighting, beam)
         best = lattice.best()
         words = self._tier(best.hypotheses(self.tree.marks), lattice.hypotheses(self.tree.marks), weighting)
         return replace(read_path(self.model, self.tree.graph, best.path()), words=words)

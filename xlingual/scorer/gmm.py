@@ -107,10 +107,10 @@ def make_kernel(stream: Mixtures) -> Kernel:
 def fast_exp(x: np.float32) -> np.float32:
     """exp(x) for x <= 0, to 1e-6 and never denormal. Unlike the C library's, it vectorises."""
     in_twos = (x if x > np.float32(-60) else np.float32(-60)) * np.float32(1.4426950408889634)
-    whole = np.floor(in_twos + np.float32(0.5))
-    y = (in_twos - whole) * np.float32(0.6931471805599453)
-    series = np.float32(1 / 24) + y * (np.float32(1 / 120) + y * np.float32(1 / 720))
-    series = np.float32(1) + y * (np.float32(1) + y * (np.float32(0.5) + y * (np.float32(1 / 6) + y * series)))
+    whole = np.rint(in_twos)
+    y = in_twos - whole
+    series = np.float32(0.05550734) + y * (np.float32(0.00967151) + y * np.float32(0.00132647))  # minimax, for 2^y
+    series = np.float32(1) + y * (np.float32(0.69314698) + y * (np.float32(0.24022242) + y * series))
     return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 

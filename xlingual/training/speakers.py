@@ -49,7 +49,7 @@ def adapt_to_speakers(decoder: AnyRecogniser, speech: Speech, weighting: Weighti
     """An fMLLR transform for each speaker who says enough."""
 
     def heard(_: Utterance, frames: Frames) -> Occupation:
-        return decoder.occupation(Evidence.on_demand(decoder.scorer, frames), weighting)
+        return decoder.occupation(decoder.evidence(frames), weighting)
 
     target = decoder.model.for_adapted_speech()
     transforms = _transforms(target, speech, heard, LEAST_SECONDS) if can_adapt(target) else {}
