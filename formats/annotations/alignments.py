@@ -236,7 +236,7 @@ class AlignmentOutput:
         elif self.is_folder:
             with new_folder(self.path) as folder:
                 for name, content in files:
-                    format.write(folder / f"{file_name(name)}{format.suffixes[0]}", content, request)
+                    format.write(f"{folder}{os.sep}{file_name(name)}{format.suffixes[0]}", content, request)
         elif len(first := list(islice(files, 2))) == 1:
             format.write(self.path, first[0][1], request)
         else:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from operator import le, lt
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from xlingual.corpus.anchors import Row
 from xlingual.errors import FormatError, XlingualError, some
 from xlingual.formats.annotations.ctm import MAX_SECONDS
 from xlingual.formats.annotations.document import MARKS, Document, Layer, Marks, distinct, in_lanes
+from xlingual.formats.annotations.textgrid_text import GridTier, Interval, textgrid_text
 from xlingual.formats.annotations.tiers import LEVELS, Named, kind_and_speaker, tier_name
 from xlingual.formats.annotations.voices import marked_voices
 from xlingual.formats.files.ids import id_of_file
@@ -20,6 +23,7 @@ from xlingual.formats.files.writing import new_file
 from xlingual.formats.htk.labels import with_states_read
 from xlingual.lang.phones import SILENCE, is_silence
 
+_SHORTEST = 1e-3  # seconds
 # To Praat the long form is the short one with comments: only strings, flags and free-standing numbers count.
 _ITEM = re.compile(r'(?:\s++|![^\n]*+|[^\s"<\d+.-][^\s"=]*+=?)*+(?:"([^"]*+(?:""[^"]*+)*+)"|([^\s"]++))')
 
@@ -166,38 +170,55 @@ def write_textgrid(
     A speaker whose utterances overlap gets further tiers, since the intervals of one cannot.
     """
     lanes = list(in_lanes(parts, _spoken))
-    layers = []
+    written = []
     for _, lane, alignments in lanes:
         tiers = {f"{level}s": [getattr(a, f"{level}s") for a in alignments] for level in LEVELS[: 2 + states]}
         tiers["confidence"] = [confidence_tier(alignment.phones or alignment.words) for alignment in alignments]
         for title, own in tiers.items():
-            if any(tier is not None for tier in own):
-                rows = (Row(round(r.start, 6), round(r.end, 6), r.label) for tier in own for r in tier_rows(tier))
-                layers.append(Layer(tier_name(lane if len(lanes) > 1 else "", title), without_overlaps(rows)))
-    write_document(path, Document(layers, duration=duration))
+            if present := [tier for tier in own if tier is not None]:
+                written.append(GridTier(tier_name(lane if len(lanes) > 1 else "", title), _intervals(present)))
+    _write(path, written, max([duration, _SHORTEST, *(tier.rows[-1][1] for tier in written if tier.rows)]))
+
+
+def _intervals(tiers: Sequence[Tier]) -> Sequence[Interval]:
+    """Those of the tiers in turn, to the microsecond."""
+    starts: list[float] = []
+    ends: list[float] = []
+    labels: list[str] = []
+    for tier in tiers:
+        starts += map(_rounded, tier.starts.tolist())
+        ends += map(_rounded, tier.ends.tolist())
+        labels += _labels(tier)
+    if all(map(le, [0, *ends], starts)) and all(map(lt, starts, ends)):
+        return list(zip(starts, ends, labels, strict=True))
+    return without_overlaps(map(Row, starts, ends, labels))
+
+
+@lru_cache(1 << 14)
+def _rounded(seconds: float) -> float:
+    return round(seconds, 6)
 
 
 def write_document(path: PathLike, document: Document) -> None:
-    from praatio.utilities.textgrid_io import getTextgridAsStr
-
-    end = max([document.duration, 0.001, *(row.end for layer in document.layers for row in layer.rows)])
-    layers = list(document.layers)
-    if document.marks.voices:
-        layers.append(Layer(MARKS, [Row(end, end, document.marks.text())], "points"))
+    end = max([document.duration, _SHORTEST, *(row.end for layer in document.layers for row in layer.rows)])
     tiers = []
-    for layer in layers:
-        tier = {"class": "TextTier", "name": layer.title or layer.name, "xmin": 0, "xmax": end}
+    for layer in document.layers:
+        name = layer.title or layer.name
         if layer.form == "points":
-            tiers.append(tier | {"entries": [(row.start, row.label) for row in layer.rows]})
+            tiers.append(GridTier(name, layer.rows, are_points=True))
             continue
         # ELAN lets annotations have no length, and other programs let them overlap. Praat takes neither.
-        rows = [("", row if row.end > row.start else row._replace(end=row.start + 1e-3)) for row in layer.rows]
+        rows = [("", row if row.end > row.start else row._replace(end=row.start + _SHORTEST)) for row in layer.rows]
         lanes = [without_overlaps(lane) for _, _, lane in in_lanes(rows, lambda row: (row.start, row.end + 9e-4))]
-        tiers += [tier | {"class": "IntervalTier", "entries": lane} for lane in lanes or [[Row(0, end, "")]]]
-    end = max([end, *(tier["entries"][-1][-2] for tier in tiers if tier["entries"])])  # type: ignore[index]
-    text = getTextgridAsStr({"xmin": 0, "xmax": end, "tiers": tiers}, "long_textgrid", True, minimumIntervalLength=None)
+        tiers += [GridTier(name, lane) for lane in lanes or [[Row(0, end, "")]]]
+    if document.marks.voices:
+        tiers.append(GridTier(MARKS, [(end, end, document.marks.text())], are_points=True))
+    _write(path, tiers, end)
+
+
+def _write(path: PathLike, tiers: Sequence[GridTier], duration: float) -> None:
     with new_file(path) as file:
-        file.write(text.encode())
+        file.write(textgrid_text(tiers, duration).encode())
 
 
 def confidence_tier(tier: Tier | None) -> Tier | None:
@@ -214,18 +235,22 @@ def _spoken(alignment: Alignment) -> tuple[float, float]:
         return 0, 0
     if not tier.timed:
         raise XlingualError("the labels have no times, which a TextGrid needs; choose --format lab or mlf")
-    rows = [row for row, label in enumerate(tier.labels) if not is_silence(label)] or [0]
-    return float(tier.starts[rows[0]]), float(tier.ends[rows[-1]])
+    rows = range(len(tier))
+    first, last = (next((row for row in way if not is_silence(tier.labels[row])), 0) for way in (rows, rows[::-1]))
+    return float(tier.starts[first]), float(tier.ends[last])
 
 
 def tier_rows(tier: Tier | None) -> Iterator[Row]:
-    """A state is labelled as in HTK, `a[2]` for the first."""
     if tier is not None:
-        numbers = [0] * len(tier) if tier.numbers is None else tier.numbers.tolist()
-        for start, end, label, number in zip(
-            tier.starts.tolist(), tier.ends.tolist(), tier.labels, numbers, strict=True
-        ):
-            yield Row(start, end, f"{label}[{number + 1}]" if number else label)
+        yield from map(Row, tier.starts.tolist(), tier.ends.tolist(), _labels(tier))
+
+
+def _labels(tier: Tier) -> Sequence[str]:
+    """A state is labelled as in HTK, `a[2]` for the first."""
+    if tier.numbers is None:
+        return tier.labels
+    numbered = zip(tier.labels, tier.numbers.tolist(), strict=True)
+    return [f"{label}[{number + 1}]" if number else label for label, number in numbered]
 
 
 def without_overlaps(given: Iterable[Row]) -> list[Row]:

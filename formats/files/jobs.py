@@ -51,6 +51,11 @@ def current_job() -> Iterator[Job]:
             yield job
 
 
+def job_name() -> str:
+    job = _current.get()
+    return job.name if job else ""
+
+
 def note_corpus(path: str | os.PathLike[str], corpus: Corpus) -> None:
     if job := _current.get():
         job.corpora[os.fspath(path)] = corpus
@@ -61,9 +66,9 @@ def hidden(target: Path, role: str) -> Path:
     return target.with_name(f".{target.name[:50]}.{zlib.crc32(os.fsencode(target.name)):08x}.{role}.partial")
 
 
-def is_unfinished(path: Path) -> bool:
+def is_unfinished(path: str | os.PathLike[str]) -> bool:
     """Whether this lies in a folder that is still being written, where nothing is the user's yet."""
-    return any(part.endswith(".new.partial") for part in path.parts)
+    return f".new.partial{os.sep}" in f"{os.fspath(path)}{os.sep}"
 
 
 def claim(job: Job, target: Path) -> None:

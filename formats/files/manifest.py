@@ -1,6 +1,7 @@
 """`.xlingual`: which job wrote a folder, from what speech, and what each file held when it did."""
 
 import hashlib
+import io
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -8,9 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from xlingual.errors import FormatError
+from xlingual.formats.files.reading import PathLike
 
 MANIFEST = ".xlingual"
 VERSION = 2
+_BLOCK = 1 << 16
 _COPYING_SECONDS = 2  # by which the files of a copied folder may be younger than its manifest
 
 # Version 1 names no job. These are the jobs that wrote each kind of folder then.
@@ -72,9 +75,13 @@ def kind_of(names: Collection[str]) -> str:
     return "features" if "features.scp" in names else "other"
 
 
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def digest(path: PathLike) -> str:
+    """`hashlib.file_digest` would clear a large buffer for each of many small files."""
+    sha256 = hashlib.sha256()
+    with io.FileIO(path) as file:
+        while block := file.read(_BLOCK):
+            sha256.update(block)
+    return sha256.hexdigest()
 
 
 def read_manifest(folder: Path) -> Manifest | None:

@@ -103,12 +103,18 @@ def locate(name: str, listed_in: PathLike) -> Path:
     return note_input(first)
 
 
+def status_of(path: PathLike, *, follow: bool = True) -> os.stat_result | None:
+    """None if there is no such file. It makes no Path, which would take longer than the asking."""
+    try:
+        return os.stat(path, follow_symlinks=follow)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+
+
 def is_stream(path: PathLike) -> bool:
     """Whether this is a pipe or a device."""
-    with suppress(OSError, ValueError):
-        mode = Path(path).stat().st_mode
-        return not stat.S_ISREG(mode) and not stat.S_ISDIR(mode)
-    return False
+    status = status_of(path)
+    return status is not None and not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode)
 
 
 def open_input(path: PathLike, buffer: int = io.DEFAULT_BUFFER_SIZE, *, again: bool = True) -> io.BufferedReader:

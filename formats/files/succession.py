@@ -7,15 +7,17 @@ whole: it is replaced as one, or not at all.
 import logging
 import os
 import re
+import stat
 import zipfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from xlingual.errors import XlingualError, some
 from xlingual.formats.files.jobs import Job
 from xlingual.formats.files.manifest import MANIFEST, Entry, Manifest, Origin, digest, kind_of, read_manifest
-from xlingual.formats.files.reading import PathLike, first_bytes, inputs, settings
+from xlingual.formats.files.reading import PathLike, first_bytes, inputs, settings, status_of
 from xlingual.formats.files.summaries import MERGERS, subject
 
 CURE = "write somewhere else, or pass --overwrite"
@@ -28,14 +30,24 @@ _SAME_SECONDS = 0.05
 logger = logging.getLogger("xlingual")
 
 
-def is_read_only(path: Path) -> bool:
+def is_read_only(path: PathLike) -> bool:
     """The mode counts too, since it states a wish that holds for root as well."""
-    return not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222
+    status = status_of(path)
+    return not (status and status.st_mode & 0o222 and os.access(path, os.W_OK))
 
 
 def files_in(folder: Path) -> set[str]:
-    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    return {path.relative_to(folder).as_posix() for path in paths} - {MANIFEST}
+    """At any depth. A link counts as a file."""
+    return set(_names_under(folder, "")) - {MANIFEST}
+
+
+def _names_under(folder: PathLike, prefix: str) -> Iterator[str]:
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _names_under(entry.path, f"{prefix}{entry.name}/")
+            else:
+                yield prefix + entry.name
 
 
 class Succession:
@@ -100,7 +112,7 @@ class Succession:
             for name in (MERGERS.keys() & (made | outdated)) - kept:
                 MERGERS[name](self._target / name, new / name, entries.keys() - MERGERS.keys())
         for name in files_in(new):
-            entries[name] = Entry(digest(new / name), self._origin(name) if batched else None)
+            entries[name] = Entry(digest(f"{new}/{name}"), self._origin(name) if batched else None)
         if self._old.job is None and not self._overwrite and BACKUP not in kept:
             self._back_up(new, [name for name in ours if not name.endswith((".htk", ".wav"))])
         return Manifest(self._job.name, entries, frozenset() if batched else self._speech()), kept
@@ -161,12 +173,13 @@ class Succession:
         return {name for name in names if self._is_locked(name) or (not self._overwrite and self._is_changed(name))}
 
     def _is_locked(self, name: str) -> bool:
-        path = self._target / name
-        return not path.is_symlink() and is_read_only(path)
+        path = f"{self._target}/{name}"
+        return is_read_only(path) and not Path(path).is_symlink()
 
     def _is_changed(self, name: str) -> bool:
-        path = self._target / name
-        return path.is_symlink() or not path.is_file() or digest(path) != self._old.files[name].digest
+        path = f"{self._target}/{name}"
+        status = status_of(path, follow=False)
+        return not (status and stat.S_ISREG(status.st_mode) and digest(path) == self._old.files[name].digest)
 
     def _is_of_this_batch(self, name: str) -> bool:
         if name in MERGERS:
@@ -177,7 +190,8 @@ class Succession:
 
     def _origin(self, name: str) -> Origin | None:
         """With its path from the folder, so that the two can move together."""
-        origin = None if name in MERGERS else self._job.origins().get(subject(name))
+        origins = {} if name in MERGERS else self._job.origins()
+        origin = origins.get(subject(name)) if origins else None
         return origin and origin._replace(path=os.path.relpath(origin.path, self._target))
 
     def _speech(self) -> frozenset[str]:

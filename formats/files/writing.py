@@ -1,6 +1,7 @@
 """Outputs appear whole or not at all, and never in place of an input, of another job's work or of a person's."""
 
 import errno
+import io
 import os
 import re
 import shutil
@@ -12,13 +13,14 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from xlingual.errors import XlingualError
-from xlingual.formats.files.jobs import Job, claim, current_job, hidden, is_unfinished
+from xlingual.formats.files.jobs import Job, claim, current_job, hidden, is_unfinished, job_name
 from xlingual.formats.files.manifest import write_manifest
-from xlingual.formats.files.reading import PathLike, inputs, is_stream, settings
+from xlingual.formats.files.reading import PathLike, inputs, is_stream, settings, status_of
 from xlingual.formats.files.seal import is_sealed, seal
-from xlingual.formats.files.succession import CURE, Succession, files_in, is_read_only
+from xlingual.formats.files.succession import CURE, Succession, is_read_only
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
+_UNSAFE = frozenset('/\\%:*?"<>|')
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -79,6 +81,14 @@ def new_file(path: PathLike) -> Iterator[BinaryIO]:
     if os.fspath(path) in _STANDARD_OUTPUT:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
+    elif fresh := _fresh_part(path):
+        try:
+            with fresh:
+                yield fresh
+            seal(path, job_name())
+        except BaseException:
+            Path(path).unlink(missing_ok=True)
+            raise
     elif is_stream(path):
         with Path(path).open("wb") as device:
             yield device
@@ -92,12 +102,19 @@ def new_file(path: PathLike) -> Iterator[BinaryIO]:
                 with file:
                     _keep_permissions(target, partial)
                     yield file
-                with suppress(PermissionError):  # some file systems let no one set a time
-                    seal(partial, job.name)
+                seal(partial, job.name)
                 check_output(path, folder=False)  # a person may have saved it meanwhile
                 partial.replace(target)
             finally:
                 partial.unlink(missing_ok=True)
+
+
+def _fresh_part(path: PathLike) -> BinaryIO | None:
+    """In a folder that is still being written, a file whose name is free can harm nothing, and is seen by no one."""
+    try:
+        return io.BufferedRandom(io.FileIO(path, "x+")) if is_unfinished(path) else None
+    except (FileExistsError, FileNotFoundError):
+        return None
 
 
 @contextmanager
@@ -124,8 +141,8 @@ def _finish(job: Job, new: Path, target: Path, path: PathLike) -> None:
     if not target.exists():
         new.rename(target)
         return
-    for name in files_in(new):
-        _keep_permissions(target / name, new / name)
+    for name in manifest.files.keys() - kept:
+        _keep_permissions(f"{target}/{name}", f"{new}/{name}")
     for name in kept:
         (new / name).parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -146,11 +163,13 @@ def _unreadable(error: OSError) -> None:
     raise error
 
 
-def _keep_permissions(old: Path, new: Path) -> None:
-    if old.exists():
-        if sys.platform != "win32":
-            with suppress(OSError):
-                os.chown(new, -1, old.stat().st_gid)
+def _keep_permissions(old: PathLike, new: PathLike) -> None:
+    if (wanted := status_of(old)) is None or (own := status_of(new)) is None:
+        return
+    if sys.platform != "win32" and own.st_gid != wanted.st_gid:
+        with suppress(OSError):
+            os.chown(new, -1, wanted.st_gid)
+    if own.st_mode != wanted.st_mode:
         shutil.copymode(old, new)
 
 
@@ -159,7 +178,7 @@ def _swap(target: Path, new: Path) -> None:
     working = Path.cwd()
     aside = hidden(target, "earlier")
     try:
-        target.rename(aside)
+        target.replace(aside)
         new.rename(target)
     finally:
         if not target.exists():
@@ -181,6 +200,7 @@ def xml_text(text: str) -> str:
 
 def file_name(utterance_id: str) -> str:
     """A name for an utterance's file that cannot lead out of its folder. Different ids get different names."""
-    unsafe = '/\\%:*?"<>|'
-    name = "".join(quote(c, safe="") if c in unsafe or not c.isprintable() else c for c in utterance_id)
+    name = utterance_id
+    if not (name.isprintable() and _UNSAFE.isdisjoint(name)):
+        name = "".join(quote(c, safe="") if c in _UNSAFE or not c.isprintable() else c for c in name)
     return "%2E" + name[1:] if name.startswith(".") else name
