@@ -12,6 +12,8 @@ from xlingual.base.clock import Clock
 from xlingual.errors import UtteranceError, XlingualError
 
 _BLOCK = 256  # frames whose spectra stay in cache together
+_UNBUFFERED = 128  # NumPy copies rows that are shorter than its buffer, which takes as long as the arithmetic
+_BAND = 8  # channels that are summed together
 _EPSILON = float(np.finfo(np.float32).eps)
 _BANKS = ("fbank", "melspec")
 COMPUTABLE = ("mfcc", "plp", *_BANKS)
@@ -113,7 +115,9 @@ class Cepstra:
             span = ((len(samples) + shift // 2) // shift - 1) * shift + window
             before = window // 2 - shift // 2  # negative if the windows do not touch
             samples = np.pad(samples, (max(before, 0), window), mode="symmetric")[max(-before, 0) :][:span]
-        banks, energies = self._filter(samples, rate)
+        with np.errstate():  # which also puts the size back
+            np.setbufsize(_UNBUFFERED)
+            banks, energies = self._filter(samples, rate)
         columns = self._compress(banks, rate)
         if self.energy:
             energies = self._log_energy(energies)[:, None]
@@ -124,13 +128,12 @@ class Cepstra:
         """Channel sums and sums of squares, a row a frame."""
         window, shift = self.in_samples(rate)
         taper, filters, dither = _analysis(self, rate)
+        bands = _bands(self, rate)
         frames = sliding_window_view(samples, window)[::shift]
         banks = np.empty((len(frames), self.channels), np.float32)
         energies = np.empty(len(frames), np.float32)
         buffer = np.zeros((min(_BLOCK, len(frames)), 2 * (len(filters) - 1)), np.float32)
         kept = np.float32(1 - self.preemphasis)
-        # NumPy transforms in single precision only if it also divides by the size, so the filters undo that.
-        filters = filters * np.float32(buffer.shape[1]) ** (1 + self.power)
         # Frames overlap, so emphasise a stretch of the signal once and mend only each frame's first sample.
         emphasised = np.zeros((len(buffer) - 1) * shift + window, np.float32)
         shaped = sliding_window_view(emphasised, window)[::shift]
@@ -146,10 +149,11 @@ class Cepstra:
             if self.energy:
                 measured = padded if not self.raw_energy else raw - means if self.remove_dc else raw
                 energies[rows] = np.einsum("ij,ij->i", measured, measured) + window * self.dither**2
-            spectra = np.abs(np.fft.rfft(padded, norm="forward"))
-            if self.power:
-                spectra *= spectra
-            np.matmul(spectra, filters, out=banks[rows])
+            spectra = np.fft.rfft(padded, norm="forward")
+            parts = spectra.view(np.float32)  # real and imaginary, in turn
+            terms = np.square(parts, out=parts) if self.power else np.abs(spectra)
+            for columns, channels, weights in bands:
+                np.matmul(terms[:, columns], weights, out=banks[rows, channels])
         return (banks + dither if self.dither else banks), energies
 
     def _compress(self, banks: Floats32, rate: float) -> Floats32:
@@ -255,3 +259,20 @@ def _analysis(options: Cepstra, rate: float) -> tuple[Floats32, Floats32, Floats
     noise = options.dither**2 * (taper @ taper) * emphasis
     dither = (noise if options.power else np.sqrt(noise)) @ filters
     return taper.astype(np.float32), filters.astype(np.float32), dither.astype(np.float32)
+
+
+@lru_cache(maxsize=32)
+def _bands(options: Cepstra, rate: float) -> list[tuple[slice, slice, Floats32]]:
+    """The filters are mostly zeros. These are the blocks that are not, with the terms and the channels of each."""
+    _, filters, _ = _analysis(options, rate)
+    # NumPy transforms in single precision only if it also divides by the size, so the filters undo that.
+    filters = filters * np.float32(2 * (len(filters) - 1)) ** (1 + options.power)
+    if options.power:
+        filters = filters.repeat(2, axis=0)
+    bands = []
+    for first in range(0, options.channels, _BAND):
+        channels = slice(first, first + _BAND)
+        heard = np.flatnonzero(filters[:, channels].any(axis=1)).tolist() or [0]
+        terms = slice(heard[0], heard[-1] + 1)
+        bands.append((terms, channels, filters[terms, channels].copy()))
+    return bands
