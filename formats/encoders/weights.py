@@ -2,9 +2,8 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,12 @@ import numpy as np
 
 from xlingual.base.arrays import Floats32
 from xlingual.errors import FormatError
+from xlingual.formats.files.cache import remembered
 
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
 NO_SAFETENSORS = f"has no {WEIGHTS}; other formats can run code, so save the model as safetensors and give that folder"
-
-_DIGEST_LENGTH = 64
 
 
 def read_object(path: Path) -> dict[str, Any]:
@@ -104,15 +102,9 @@ def _file_digest(path: Path) -> str:
     status = path.stat()
     # The change time is the system's own: a copy that keeps the modification time still moves it.
     identity = (path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    note = cache / "xlingual" / "digests" / hashlib.sha256(repr(identity).encode()).hexdigest()
-    with suppress(OSError, ValueError):
-        digest = note.read_text("ascii")
-        if len(digest) == _DIGEST_LENGTH:  # another process may be writing it
-            return digest
-    with _opened(path), path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    with suppress(OSError):  # with no cache to write to, each process hashes for itself
-        note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(digest, "ascii")
-    return digest
+
+    def digest() -> bytes:
+        with _opened(path), path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+    return remembered("digests", identity, digest).hex()

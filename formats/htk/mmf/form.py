@@ -11,6 +11,8 @@ from xlingual.formats.htk.mmf.lexer import CODES
 from xlingual.formats.htk.transforms import Linear
 
 _MANY_NUMBERS = 1 << 20  # from which a compiled loop repays its start-up
+_BLOCK = 1 << 14  # numbers whose text stays in cache
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Form:
@@ -31,21 +33,22 @@ class Form:
             return [struct.pack(">cBhf", b":", CODES["MIXTURE"], *pair) for pair in pairs]
         return [b"<MIXTURE> %d %e\n" % pair for pair in pairs]
 
-    def rows(self, rows: Floats) -> list[bytes]:
-        if not (np.abs(rows) <= np.finfo(np.float32).max).all():
+    def rows(self, rows: Floats, head: bytes = b"") -> list[bytes]:
+        """Each after the `head`."""
+        if rows.size and not -_LARGEST <= rows.min() <= rows.max() <= _LARGEST:
             raise XlingualError("the model holds numbers that are not finite")
         if self.binary:
-            return [row.tobytes() for row in rows.astype(">f4")]
-        if rows.size > _MANY_NUMBERS or (rows.size > _MANY_NUMBERS // 16 and "numba" in sys.modules):
+            return [head + row.tobytes() for row in rows.astype(">f4")]
+        if rows.size > _MANY_NUMBERS or (rows.size > _MANY_NUMBERS // 64 and "numba" in sys.modules):
             from xlingual.formats.htk.mmf.numbers import format_rows
 
-            return format_rows(rows)
+            blocks = np.array_split(rows, 1 + rows.size // _BLOCK)
+            return [head + row for block in blocks for row in format_rows(block)]
         layout = b" %e" * rows.shape[1] + b"\n"
-        return [layout % tuple(row) for row in rows.astype(np.float32).tolist()]
+        return [head + layout % tuple(row) for row in rows.astype(np.float32).tolist()]
 
     def vectors(self, name: str, rows: Floats, size: int | None = None) -> list[bytes]:
-        head = self.keyword(name, "h", size or rows.shape[1])
-        return [head + row for row in self.rows(rows)]
+        return self.rows(rows, self.keyword(name, "h", size or rows.shape[1]))
 
     def matrix(self, name: str, matrix: Floats) -> bytes:
         shape = matrix.shape if name == "XFORM" else matrix.shape[:1]

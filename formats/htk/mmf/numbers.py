@@ -2,6 +2,7 @@
 
 import io
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,8 @@ _WIDTH = len(" -1.234567e+00")
 _DECIMALS = 6
 _ONE = 64  # the place of 10 ** 0 among the powers
 _POWERS = np.array([float(f"1e{exponent}") for exponent in range(-_ONE, _ONE + 1)])
+_ROUNDS_TO = _POWERS * (1 - 5e-8)  # the least number that is written as each
+_DIGITS = (np.indices((10, 10, 10, 10), np.uint8) + _ZERO).reshape(4, -1).T.copy()  # of the numbers below 10,000
 _MAX_VALUES = 1 << 22
 _ABSENT = -1  # in place of a position
 
@@ -135,12 +138,19 @@ def _scientific(value: float, bits: int) -> tuple[int, int]:
     if value == 0:
         return 0, 0
     twos = ((bits >> 23) & 255) - 127
-    exponent = max((twos * 1233 >> 12) - 1, -39) if twos > -127 else -46  # 1233 / 4096 is log10(2): start too low
-    while value >= _POWERS[_ONE + exponent + 1] * (1 - 5e-8):
+    exponent = twos * 1233 >> 12 if twos > -127 else -46  # 1233 / 4096 is log10(2)
+    exponent += value >= _ROUNDS_TO[_ONE + exponent + 1]  # as often as not, which a branch would be slow at
+    while value >= _ROUNDS_TO[_ONE + exponent + 1]:
         exponent += 1
     shift = _DECIMALS - exponent
     # Only whole powers are exact, which a number halfway between two spellings needs.
-    return round(value * _POWERS[_ONE + shift] if shift >= 0 else value / _POWERS[_ONE - shift]), exponent
+    return int(np.rint(value * _POWERS[_ONE + shift] if shift >= 0 else value / _POWERS[_ONE - shift])), exponent
+
+
+@compiled
+def _put(text: Bytes, position: int, characters: tuple[Any, ...]) -> None:
+    for offset in range(len(characters)):
+        text[np.uint64(position + offset)] = characters[offset]
 
 
 @compiled
@@ -150,15 +160,14 @@ def _format(rows: Floats32, bits: NDArray[np.int32]) -> Bytes:
     for row in range(rows.shape[0]):
         for column in range(rows.shape[1]):
             digits, exponent = _scientific(abs(np.float64(rows[row, column])), bits[row, column])
-            mantissa = np.uint32(digits)
-            text[position], text[position + 1] = _SPACE, _MINUS
+            high, low = divmod(np.uint64(digits), np.uint64(len(_DIGITS)))
+            power = np.uint64(abs(exponent))
+            _put(text, position, (_SPACE, _MINUS))
             position += 1 + (bits[row, column] < 0)
-            for offset in (7, 6, 5, 4, 3, 2, 0):
-                text[np.uint64(position + offset)] = _ZERO + mantissa % np.uint32(10)
-                mantissa //= np.uint32(10)
-            text[position + 1], text[position + 8] = _POINT, _E
-            text[position + 9] = _MINUS if exponent < 0 else _PLUS
-            text[position + 10], text[position + 11] = _ZERO + abs(exponent) // 10, _ZERO + abs(exponent) % 10
+            _put(text, position, (_DIGITS[high, 1], np.uint8(_POINT), _DIGITS[high, 2], _DIGITS[high, 3]))
+            _put(text, position + 4, (_DIGITS[low, 0], _DIGITS[low, 1], _DIGITS[low, 2], _DIGITS[low, 3]))
+            _put(text, position + 8, (_E, _MINUS if exponent < 0 else _PLUS))
+            _put(text, position + 10, (_DIGITS[power, 2], _DIGITS[power, 3]))
             position += 12
         text[position] = _NEWLINE
         position += 1

@@ -1,6 +1,8 @@
 """Parsing MMFs: the grammar's rules for macros, options and whole HMMs, and errors that say where they are."""
 
+import io
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from functools import cache
@@ -8,11 +10,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import lark
 import numpy as np
 from lark import Lark, Token, UnexpectedToken
 from lark.lexer import Lexer as LarkLexer
 
 from xlingual.errors import FormatError, some
+from xlingual.formats.files.cache import remembered
 from xlingual.formats.files.reading import PathLike, decode, read_bytes
 from xlingual.formats.htk.mmf.definitions import Definitions, Density, HmmDefinition
 from xlingual.formats.htk.mmf.hmm_rules import HmmRules
@@ -57,7 +61,14 @@ class _Relay:
 @cache
 def _lark() -> Lark:
     grammar = files(__package__).joinpath("mmf.lark").read_text()
-    return Lark(grammar, parser="lalr", lexer=_Supplied, transformer=_Relay())
+
+    def tables() -> bytes:
+        saved = io.BytesIO()
+        Lark(grammar, parser="lalr", lexer=_Supplied, transformer=_Relay()).save(saved)
+        return saved.getvalue()
+
+    # Lark's own cache would lie in the shared temporary folder, where anyone could put a pickle.
+    return Lark.load(io.BytesIO(remembered("grammars", (grammar, __name__, lark.__version__, sys.version), tables)))
 
 
 class _Parser(HmmRules, TransformRules):

@@ -1,6 +1,7 @@
 """Writing a model, or a transform, as HTK's macros."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import chain, pairwise
@@ -21,6 +22,8 @@ from xlingual.mixtures import MIN_WEIGHT, Mixtures
 from xlingual.model import AcousticModel
 
 _CODEBOOK_USERS = 8  # states that must share all their Gaussians for the set to be written as tied mixtures
+# The number of components, and their text in pieces. A large model would be slow to copy at each step.
+Density = tuple[int, Sequence[bytes]]
 
 
 def _macro(letter: str, name: str) -> bytes:
@@ -58,8 +61,9 @@ class MmfWriter:
         self.model, self.form = model, Form(binary)
         self.macros: list[bytes] = []
         self.options = b"".join(self._options())
-        densities = [self._densities(stream, number) for number, stream in enumerate(model.streams, 1)]
-        states = [self._state(state, [stream[state] for stream in densities]) for state in range(model.state_count)]
+        # Pieces are let go as they are joined, so that the text is in memory only once.
+        densities = [deque(self._densities(stream, number)) for number, stream in enumerate(model.streams, 1)]
+        states = [self._state(state, [stream.popleft() for stream in densities]) for state in range(model.state_count)]
 
         matrices = [self.form.matrix("TRANSP", _normalised(matrix)) for matrix in model.transitions]
         users = np.bincount([hmm.transitions for hmm in model.hmms.values()], minlength=len(matrices))
@@ -93,7 +97,7 @@ class MmfWriter:
         for number, stream in enumerate(model.streams, 1):
             yield _macro("v", f"varFloor{number}") + form.vectors("VARIANCE", stream.floor()[None])[0]
 
-    def _densities(self, stream: Mixtures, number: int) -> list[tuple[int, bytes]]:
+    def _densities(self, stream: Mixtures, number: int) -> list[Density]:
         """The number of components and their text, for each state."""
         if np.diff(stream.offsets).max() >= MAX_COUNT:
             raise XlingualError(f"HTK takes fewer than {MAX_COUNT} components in a state")
@@ -103,28 +107,29 @@ class MmfWriter:
         mostly_shared = states >= _CODEBOOK_USERS and gaussians > 1 and 2 * len(stream.members) > states * gaussians
         return (self._tied_mixtures if mostly_shared else self._mixtures)(stream, number)
 
-    def _mixtures(self, stream: Mixtures, number: int) -> list[tuple[int, bytes]]:
+    def _mixtures(self, stream: Mixtures, number: int) -> list[Density]:
         gaussians = self._gaussians(stream, stream.members, number)
-        numbers = np.arange(len(gaussians)) - stream.offsets[stream.owners] + 1
+        numbers = np.arange(len(stream.members)) - stream.offsets[stream.owners] + 1
         heads = self.form.mixture_heads(numbers.tolist(), stream.weights.tolist())
+        pieces = list(chain.from_iterable(zip(heads, *gaussians, strict=True)))
+        step = 1 + len(gaussians)
         return [
-            (1, gaussians[start])
-            if end - start == 1
-            else (end - start, b"".join(chain.from_iterable(zip(heads[start:end], gaussians[start:end], strict=True))))
+            (end - start, pieces[start * step + (end - start == 1) : end * step])  # a lone component has no head
             for start, end in pairwise(stream.offsets.tolist())
         ]
 
-    def _tied_mixtures(self, stream: Mixtures, number: int) -> list[tuple[int, bytes]]:
+    def _tied_mixtures(self, stream: Mixtures, number: int) -> list[Density]:
         """A codebook, and each state's weights over all of it. HERest is right about the ~m macros of a <TMIX>."""
         form, size, name = self.form, len(stream.gaussians), f"TM_{number}_"
-        codebook = self._gaussians(stream, np.arange(size), number)
+        codebook = map(b"".join, zip(*self._gaussians(stream, np.arange(size), number), strict=True))
         self.macros += [_macro("m", f"{name}{i}") + body for i, body in enumerate(codebook, 1)]
         weights = np.zeros((len(stream), size))
         np.add.at(weights, (stream.owners, stream.members), stream.weights)
         head = form.keyword("TMIX") + in_quotes(name).encode() + b"\n" * (not form.binary)
-        return [(size, head + row) for row in form.rows(weights)]
+        return [(size, [row]) for row in form.rows(weights, head)]
 
-    def _gaussians(self, stream: Mixtures, members: Ints, number: int) -> list[bytes]:
+    def _gaussians(self, stream: Mixtures, members: Ints, number: int) -> tuple[list[bytes], ...]:
+        """The mean, the covariance and the constant of each member."""
         form, pool = self.form, stream.gaussians
         mean_rows, covariance_rows = pool.mean_rows[members], pool.covariance_rows[members]
         if pool.full:
@@ -138,13 +143,14 @@ class MmfWriter:
         letter = "i" if pool.full else "v"
         covariances = _tie(letter, covariances, np.bincount(covariance_rows), named, f"V{number}_", self.macros)
         head = form.keyword("GCONST")[: None if form.binary else -1]
-        constants = form.rows(pool.log_normalisers()[members, None])
-        triples = zip(mean_rows.tolist(), covariance_rows.tolist(), constants, strict=True)
-        return [
-            b"".join((means[mean], covariances[covariance], head, constant)) for mean, covariance, constant in triples
-        ]
+        constants = form.rows(pool.log_normalisers()[members, None], head)
+        return (
+            [means[row] for row in mean_rows.tolist()],
+            [covariances[row] for row in covariance_rows.tolist()],
+            constants,
+        )
 
-    def _state(self, state: int, densities: list[tuple[int, bytes]]) -> bytes:
+    def _state(self, state: int, densities: list[Density]) -> bytes:
         form, streams = self.form, self.model.streams
         sizes = [size for size, _ in densities]
         parts = [form.keyword("NUMMIXES", "h" * len(sizes), *sizes)] if max(sizes) > 1 else []
@@ -152,7 +158,7 @@ class MmfWriter:
             exponents = [1.0 if stream.exponents is None else stream.exponents[state] for stream in streams]
             parts += form.vectors("SWEIGHTS", np.array([exponents]))
         for number, (_, body) in enumerate(densities, 1):
-            parts += [form.keyword("STREAM", "h", number) * (len(streams) > 1), body]
+            parts += [form.keyword("STREAM", "h", number) * (len(streams) > 1), *body]
         return b"".join(parts)
 
 
