@@ -5,7 +5,7 @@ import numpy as np
 from xlingual.base.arrays import Floats, Floats32, Frames
 from xlingual.errors import UtteranceError
 from xlingual.formats.encoders.finding import load_network
-from xlingual.formats.encoders.network import COARSE_SHIFT, LEVEL
+from xlingual.formats.encoders.network import COARSE_SHIFT, LEVEL, Network
 from xlingual.formats.encoders.windows import loudest_power, plan_windows
 from xlingual.frontend.encoder import Encoder
 
@@ -18,10 +18,11 @@ def encode(encoder: Encoder, samples: Floats32) -> Frames:
     return refine_frames(encoder, encode_coarse(encoder, samples), len(samples))
 
 
-def encode_coarse(encoder: Encoder, samples: Floats32) -> Frames:
+def encode_coarse(encoder: Encoder, samples: Floats32, network: Network | None = None) -> Frames:
     """The network's own frames, (frames, dimension), of which frame i is centred at i times COARSE_SHIFT.
 
     Each layer's part of a frame has zero mean and unit variance. The recording's level makes no difference.
+    A `network` is run in place of the encoder's own.
     """
     if encoder.frame_count(len(samples)) == 0:
         raise UtteranceError("the recording is shorter than one frame")
@@ -30,7 +31,7 @@ def encode_coarse(encoder: Encoder, samples: Floats32) -> Frames:
     if not np.isfinite(powers).all():
         raise UtteranceError("the recording has samples that are not finite numbers")
     gain = np.float32(LEVEL / np.sqrt(max(loudest_power(powers), _FAINTEST)))
-    network = load_network(encoder)
+    network = network or load_network(encoder)
     frames = np.empty((len(powers), len(encoder.layers), encoder.width), np.float32)
     for heard, kept in plan_windows(powers):
         window = samples[heard.start * step : heard.stop * step].astype(np.float32) * gain

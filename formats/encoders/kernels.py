@@ -1,5 +1,7 @@
 """A transformer's steps between its matrix products, each in one pass over (rows, columns)."""
 
+import math
+
 import numpy as np
 
 from xlingual.base.arrays import Floats32
@@ -13,6 +15,10 @@ _ROOT_HALF = np.float32(np.sqrt(0.5))
 _ZERO = np.float32(0)
 _EPSILON = 1e-5
 _LEAST_SCORE = np.float32(-50)  # lower ones would give subnormal numbers, which are slow to multiply
+# The exponential is that of a 32nd, by Taylor's series, squared five times. NumPy's takes three times as long.
+_EXP = tuple(np.float32(1 / math.factorial(degree)) for degree in range(6, -1, -1))
+_SQUARINGS = 5
+_SHRINK = np.float32(2**-_SQUARINGS)
 
 
 @compiled
@@ -49,9 +55,20 @@ def layer_norm(values: Floats32, scale: Floats32, bias: Floats32) -> Floats32:
 
 
 @compiled
-def lower_scores(scores: Floats32, highest: Floats32) -> None:
-    """Take each row's highest score from the row, in place, so that exponentials stay in range."""
+def exponentials(scores: Floats32, highest: Floats32) -> Floats32:
+    """The exponential of each score less its row's highest, in place. Returns the rows' sums, (rows, 1)."""
+    sums = np.empty((len(scores), 1), np.float32)
     for row in range(scores.shape[0]):
         top = highest[row]
+        total = _ZERO
         for column in range(scores.shape[1]):
-            scores[row, column] = max(scores[row, column] - top, _LEAST_SCORE)
+            fraction = max(scores[row, column] - top, _LEAST_SCORE) * _SHRINK
+            power = _ZERO
+            for coefficient in _EXP:
+                power = power * fraction + coefficient
+            for _ in range(_SQUARINGS):
+                power *= power
+            scores[row, column] = power
+            total += power
+        sums[row] = total
+    return sums
