@@ -9,6 +9,7 @@ from pathlib import Path
 import kaldi_files
 import pytest
 from click.testing import CliRunner
+from filelock import FileLock
 from hypothesis import settings
 
 from xlingual.errors import XlingualError
@@ -88,10 +89,26 @@ def cli():
 
 
 @pytest.fixture(scope="session")
-def demo_run(cli, tmp_path_factory):
+def once(tmp_path_factory):
+    """Calls `make(path)` in only one of xdist's workers. Gives all of them that path, and the text that it returned."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "once"
+    home.mkdir(exist_ok=True)
+
+    def run(name, make):
+        returned = home / f"{name}.txt"
+        with FileLock(home / f"{name}.lock"):
+            if not returned.exists():
+                returned.write_text(make(home / name), encoding="utf-8")
+        return home / name, returned.read_text(encoding="utf-8")
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def demo_run(cli, once):
     """The folder of one run of the demo, and what it printed."""
-    folder = tmp_path_factory.mktemp("demo") / "demo"
-    return folder, cli("demo", folder)
+    return once("demo", lambda folder: cli("demo", folder).stdout)
 
 
 @pytest.fixture(scope="session")
@@ -113,11 +130,39 @@ def installed():
 
 
 @pytest.fixture(scope="session")
-def whisper():
+def why_no_whisper(once):
+    """Empty if the default encoder can be fetched. Without a network, each attempt takes 20 seconds."""
+
+    def fetch(_):
+        try:
+            find_encoder()
+        except XlingualError as error:
+            if "could not be fetched" not in str(error):
+                raise
+            return str(error).partition(" (")[0]
+        return ""
+
+    return once("whisper", fetch)[1]
+
+
+@pytest.fixture(scope="session")
+def whisper(why_no_whisper):
     """The default encoder, where it can be fetched."""
-    try:
-        return find_encoder()
-    except XlingualError as error:
-        if "could not be fetched" not in str(error):
-            raise
-        pytest.skip(str(error))
+    if why_no_whisper:
+        pytest.skip(why_no_whisper)
+    return find_encoder()
+
+
+@pytest.fixture(scope="session")
+def encoder_model(whisper, cli, russian, once):
+    """The folder of the default transfer from the demo's speech."""
+    speech = "--data", russian / "train", "--lexicon", russian / "lexicon.txt", "--phones", russian / "phones.tsv"
+    return once("encoded", lambda folder: cli("transfer", *speech, "--out", folder).output)[0]
+
+
+@pytest.fixture
+def no_waiting_for_the_hub(why_no_whisper, monkeypatch):
+    """Where the hub is out of reach, a command that needs it fails at once."""
+    if why_no_whisper:
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)

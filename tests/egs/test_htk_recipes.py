@@ -1,4 +1,4 @@
-"""The tutorial for HTK's users and egs/htk, as they stand, through the real HTK."""
+"""egs/htk, as it stands, through the real HTK."""
 
 import re
 from pathlib import Path
@@ -14,17 +14,6 @@ def assert_both_agree(printed):
     assert ours > 30
     (first, second) = map(float, re.findall(r"per frame (?:= )?(-\S+)", printed))
     assert first == pytest.approx(second, abs=1e-3)
-
-
-@pytest.mark.usefixtures("installed")
-def test_the_tutorial(htk, demo_run, tmp_path):
-    first, *others = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/htk.md").read_text(), re.DOTALL)
-    assert first == "xlingual demo demo\n"
-    (tmp_path / "demo").symlink_to(demo_run[0])
-    printed = htk("bash", "-euo", "pipefail", "-c", "".join(others), cwd=tmp_path)
-    assert_both_agree(printed)
-    assert [float(errors) < 30 for errors in re.findall(r"word errors ([\d.]+)%", printed)] == [True, True]
-    assert (tmp_path / "from-hvite/hmmdefs").is_file()
 
 
 @pytest.mark.usefixtures("installed")

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from tones import write_speaker
 
 from xlingual.formats.htk.parameters import read_parameters
@@ -22,13 +21,11 @@ api.features(tandem_front_end(standard_front_end(), "novelty.npz", corpus), corp
 
 def test_the_example_package_installs_and_runs(cli, tmp_path):
     def python(*arguments):
-        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *sys.path])}
         return subprocess.run([sys.executable, *arguments], cwd=tmp_path, env=environment, capture_output=True)
 
     shutil.copytree(PACKAGE, tmp_path / "package")
-    done = python("-m", "pip", "install", "--quiet", "--no-deps", "--target", "site", "./package")
-    if b"install build dependencies" in done.stderr or b"No module named pip" in done.stderr:
-        pytest.skip("pip cannot fetch setuptools")
+    done = python("-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "-t", "site", "./package")
     assert done.returncode == 0, done.stderr
 
     speaker = write_speaker(tmp_path / "fake0", 3)

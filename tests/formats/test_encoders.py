@@ -46,8 +46,9 @@ def test_every_layer_is_that_of_transformers(tiny):
     np.testing.assert_allclose(outputs, STORED["tiny"], atol=2e-4)
 
 
-def test_the_default_is_the_fourth_layer_of_whisper_base():
-    encoder = fetched("openai/whisper-base")
+def test_the_default_is_the_fourth_layer_of_whisper_base(whisper):
+    encoder = find_encoder("openai/whisper-base")
+    assert encoder == whisper
     assert (encoder.layers, encoder.dimension) == ((4,), 512)
     outputs = load_network(encoder)(babble(0.8) / 32768)
     assert len(outputs) == 4

@@ -5,8 +5,8 @@ from xlingual.tools.demo import DATA, SYSTEMS
 
 
 def test_it_ends_with_the_accuracy_of_what_each_model_recognised(demo_run):
-    folder, result = demo_run
-    printed = dict(zip(SYSTEMS, map(float, re.findall(r"([\d.]+)%", result.stdout)), strict=True))
+    folder, table = demo_run
+    printed = dict(zip(SYSTEMS, map(float, re.findall(r"([\d.]+)%", table)), strict=True))
     for name, accuracy in printed.items():
         assert accuracy == round(api.score(DATA / "russian/test", folder / f"{name}.ctm").accuracy, 1)
         assert "sil" in api.read_model(folder / name).phones

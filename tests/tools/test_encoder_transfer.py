@@ -22,10 +22,8 @@ def speech(russian):
 
 
 @pytest.fixture(scope="module")
-def model(whisper, cli, russian, speech, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("encoded") / "model"
-    cli("transfer", *speech, "--phones", russian / "phones.tsv", "--out", folder)
-    return folder
+def model(encoder_model):
+    return encoder_model
 
 
 @pytest.fixture(scope="module")
