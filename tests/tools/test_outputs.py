@@ -54,11 +54,18 @@ def as_version_1(folder):
         os.utime(Path(folder, name), (1e9, 1e9))
 
 
+@pytest.fixture(scope="module")
+def converted(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("converted") / "model"
+    cli("convert", MODEL, folder, "-C", CONFIG)
+    return folder
+
+
 @pytest.fixture
-def run(cli, tmp_path, monkeypatch):
+def run(cli, converted, tmp_path, monkeypatch):
     """Runs a command in a folder with `model`, and the recordings `one` (u1, u2) and `two` (u3)."""
     monkeypatch.chdir(tmp_path)
-    cli("convert", MODEL, "model", "-C", CONFIG)
+    shutil.copytree(converted, "model")
     labels = rows_of(DATA / "models/mono/align.mlf")
     for key, batch in zip(UTTERANCES, ("one", "one", "two"), strict=True):
         Path(batch).mkdir(exist_ok=True)

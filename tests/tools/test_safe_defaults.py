@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -26,6 +27,18 @@ def accuracy(model, russian, data=None):
     return api.score(russian / "test", heard).accuracy
 
 
+def onsets(model, data, lexicon):
+    tiers = [alignment.phones for alignment in api.align(model, data, lexicon, refine=True).values()]
+    return np.concatenate([tier.starts[np.array(tier.labels) != "sil"] for tier in tiers])
+
+
+@pytest.fixture(scope="module")
+def plain(model, russian, train):
+    """The demo's model, with its accuracy on the test speech and its onsets in the training speech."""
+    read = api.read_model(model)
+    return SimpleNamespace(model=read, accuracy=accuracy(read, russian), onsets=onsets(read, train, train.lexicon))
+
+
 def samples_of(utterance):
     return soundfile.read(utterance.signal.path)[0]
 
@@ -39,8 +52,8 @@ def write_folder(folder, recordings):
     return folder
 
 
-def test_training_again_on_the_same_speech_costs_little(model, russian, train):
-    assert accuracy(api.train(train, model=model).model, russian) > accuracy(model, russian) - 1.5
+def test_training_again_on_the_same_speech_costs_little(plain, russian, train):
+    assert accuracy(api.train(train, model=plain.model).model, russian) > plain.accuracy - 1.5
 
 
 @pytest.mark.parametrize("made_by", ["transfer", "transfer/triphones", "train"])
@@ -109,20 +122,17 @@ PADDINGS = {
 
 
 @pytest.mark.parametrize("kind", PADDINGS)
-def test_silence_around_speech_changes_nothing(model, russian, train, tmp_path, kind):
+def test_silence_around_speech_changes_nothing(plain, russian, train, tmp_path, kind):
     padding = PADDINGS[kind](np.random.default_rng(0))
 
     def padded(corpus, name):
         sounds = {u.id: (np.concatenate([padding, samples_of(u), padding]), u.words) for u in corpus.utterances}
         return write_folder(tmp_path / name, sounds)
 
-    def onsets(data):
-        tiers = [alignment.phones for alignment in api.align(model, data, train.lexicon, refine=True).values()]
-        return np.concatenate([tier.starts[np.array(tier.labels) != "sil"] for tier in tiers])
-
     test = padded(api.read_corpus(russian / "test"), "test")
-    assert accuracy(model, russian, test) == pytest.approx(accuracy(model, russian), abs=2)
-    assert np.abs(onsets(padded(train, "train")) - len(padding) / RATE - onsets(train)).mean() < 0.005
+    assert accuracy(plain.model, russian, test) == pytest.approx(plain.accuracy, abs=2)
+    moved = onsets(plain.model, padded(train, "train"), train.lexicon) - len(padding) / RATE
+    assert np.abs(moved - plain.onsets).mean() < 0.005
 
 
 @pytest.mark.parametrize(
