@@ -22,6 +22,11 @@ def speech(russian):
 
 
 @pytest.fixture(scope="module")
+def less_speech(russian):
+    return "--data", russian / "dev", "--lexicon", russian / "lexicon.txt"
+
+
+@pytest.fixture(scope="module")
 def model(encoder_model):
     return encoder_model
 
@@ -107,11 +112,12 @@ def test_a_model_of_any_encoder_is_a_source_for_it(cli, tiny, speech, russian, t
     assert accuracy(tmp_path / "new", russian) > 20  # on random weights
 
 
-def test_without_an_encoder_nothing_is_fetched(cli, speech, russian, tmp_path, monkeypatch):
+def test_without_an_encoder_nothing_is_fetched(cli, less_speech, tmp_path, monkeypatch):
     monkeypatch.delattr(encoding, "encode_coarse")
-    said = cli("transfer", *speech, "--encoder", "none", "--no-context", "--out", tmp_path / "plain").stderr
+    said = cli("transfer", *less_speech, "--encoder", "none", "--no-context", "--out", tmp_path / "plain").stderr
     assert re.search("sources: .*spanish", said) and not (tmp_path / "plain/encoder").exists()
-    assert "cannot hold" in cli("transfer", *speech, "--encoder", "x", "--out", tmp_path / "a.zip", fails=True).output
+    refused = cli("transfer", *less_speech, "--encoder", "x", "--out", tmp_path / "a.zip", fails=True)
+    assert "cannot hold" in refused.output
 
 
 def test_pieces_of_a_long_recording_share_one_encoding(tiny, russian, tmp_path, monkeypatch):
