@@ -195,14 +195,15 @@ def _without_comment(phones: list[str]) -> list[str]:
 def write_htk_dictionary(path: PathLike, lexicon: Lexicon, unprinted: Container[str] = ()) -> None:
     """Sorted as HDMan wants. HVite leaves the `unprinted` words out of its results."""
 
-    def line(word: str, way: Pronunciation) -> str:
+    def lines(word: str, ways: Iterable[Pronunciation]) -> Iterator[str]:
         head = f"{quoted(word)} []" if word in unprinted else quoted(word)
-        # Every line has a probability, or HTK would take a phone like `2:` for one.
-        return " ".join([head, f"{max(way.probability, 1e-6):.6f}", *map(phone_name, way.phones)])
+        for way in ways:
+            # Every line has a probability, or HTK would take a phone like `2:` for one.
+            yield " ".join([head, f"{max(way.probability, 1e-6):.6f}", *map(phone_name, way.phones)])
 
     phone_name = cache(quoted)
     entries = sorted(lexicon.entries.items(), key=itemgetter(0))  # code points sort as their UTF-8 does
-    write_lines(path, (line(word, way) for word, ways in entries for way in ways))
+    write_lines(path, (line for word, ways in entries for line in lines(word, ways)))
 
 
 def write_kaldi_lexicon(path: PathLike, lexicon: Lexicon) -> None:

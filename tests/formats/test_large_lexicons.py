@@ -90,6 +90,14 @@ def test_a_bad_line_among_many_is_named(large):
         reader.read_lexicon(large)
 
 
+def test_asking_for_every_word_gives_the_entries(large):
+    entries = reader.read_lexicon(large).entries
+    swept = list(entries.items())
+    assert [(word, entries[word]) for word in entries] == swept == list(entries.items())
+    assert len(swept) == 9000
+    assert "слово9000" not in entries
+
+
 def test_another_process_finds_the_words_of_a_pickled_lexicon(large):
     lexicon = reader.read_lexicon(large)
     assert isinstance(lexicon.entries, PackedEntries)

@@ -1,5 +1,6 @@
 """The entries of a lexicon."""
 
+import math
 from collections.abc import Collection, ItemsView, Iterable, Iterator, Mapping, ValuesView
 from functools import cached_property
 from itertools import compress
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 
 from xlingual.base.arrays import Bools, Floats
 from xlingual.lang.index import Index, Indexed, Texts, each_of, lists_of
+
+_MANY = 0.1  # the share of the words after which a job is likely to ask for all, and one sweep is quicker
 
 
 class Pronunciation(NamedTuple):
@@ -80,11 +83,17 @@ class PackedEntries(Mapping[str, Ways], Indexed):
         rows = (
             (self._words[row], Pronunciation(tuple(self._phones[row].split()), self._probabilities.item(row)))
             for row in self._index.rows(word)
-            if not np.isnan(self._probabilities[row])
+            if not math.isnan(self._probabilities[row])
         )
         return collected(rows).get(word, ())
 
+    @cached_property
+    def _unpacked(self) -> dict[str, Ways]:
+        return dict(self.sweep())
+
     def __getitem__(self, word: str) -> Ways:
+        if len(self._asked) > _MANY * len(self._words):
+            return self._unpacked[word]
         if word not in self._asked:
             self._asked[word] = self._look_up(word)
         if not self._asked[word]:
@@ -105,6 +114,9 @@ class PackedEntries(Mapping[str, Ways], Indexed):
 
     def sweep(self) -> Iterator[tuple[str, Ways]]:
         """Every entry, with few look-ups and none kept."""
+        if "_unpacked" in vars(self):
+            yield from self._unpacked.items()
+            return
         columns: list[NDArray[Any]] = [self._words, self._phones, self._probabilities, self._index.shared]
         rows = zip(*map(each_of, columns), strict=True)
         for word, phones, probability, shared in compress(rows, each_of(self._firsts)):
