@@ -107,4 +107,4 @@ def _file_digest(path: Path) -> str:
         with _opened(path), path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
 
-    return remembered("digests", identity, digest).hex()
+    return remembered("weights", identity, digest).hex()
