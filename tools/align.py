@@ -105,7 +105,7 @@ def align(
         snapper=Snapper(kinds_of(model.phones, spellings), conventions) if refine else None,
     )
     verdicts, outcome = Verdicts(model, appraiser.misfit is not None), Aligned("aligned", corpus)
-    pieces = verdicts.noting(speech.map(appraiser, "aligning"))
+    pieces = verdicts.noting(speech.map(appraiser, "aligning", apart=True))
     write = partial(_write, output, corpus, verdicts if confidence else None) if output else None
     aligned = segmented.joined(pieces, merge_pauses=kind != "kaldi")
     outcome.gather(as_written(aligned, corpus, model, output), write)

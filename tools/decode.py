@@ -151,7 +151,7 @@ def decode(
         alignment = own(frames, chosen, beam, confidence=sure)
         return with_fit(misfit, alignment, frames) if misfit else alignment
 
-    found = speech.map(recognise, "decoding")
+    found = speech.map(recognise, "decoding", apart=True)
     if output and for_correcting:
         return result.gather(found, partial(output.write, corpus=segmented.pieces))
     return result.gather(segmented.joined(found), partial(output.write, corpus=corpus) if output else None)

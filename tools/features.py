@@ -33,7 +33,7 @@ def features(
     front_end = model if isinstance(model, FrontEnd) else as_front_end(next(iter(models_beside(model)), model), corpus)
     output = FeatureOutput.of(out)
     front_end, kind = storable(front_end) if output and output.is_htk else (front_end, USER)
-    made = speech_in(front_end, corpus, exact=True).map(lambda _, frames: frames, "features")
+    made = speech_in(front_end, corpus, exact=True).map(lambda _, frames: frames, "features", apart=True)
     write = partial(output.write, kind=kind, shift=front_end.cepstra.shift) if output else None
     return Outcome[Frames]("computed the features of", corpus).gather(made, write)
 

@@ -22,7 +22,7 @@ from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, a
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
 from xlingual.training.baum_welch import MAX_GAUSSIANS, Trained, reestimate, train_from_flat
 from xlingual.training.estimation import CAUTIOUS, MAXIMUM_LIKELIHOOD
-from xlingual.transfer.discriminative import learn
+from xlingual.transfer.discriminative import Lesson
 
 
 @job
@@ -61,7 +61,7 @@ def train(
         speech = speech_in(tandem_front_end(as_front_end(model, corpus), extractor, pieces), pieces, keep=True)
         trained = train_from_flat(speech, iterations, gaussians or MAX_GAUSSIANS)
         if heard_by:
-            learnt = learn(trained.model, speech, with_builtin_layers(heard_by), context=False)
+            learnt = Lesson.of(trained.model, speech, with_builtin_layers(heard_by)).learn(context=False)
             simpler = [trained.model]
             trained = replace(trained, model=learnt.model)
     elif extractor is not None or heard_by:

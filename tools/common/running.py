@@ -96,6 +96,7 @@ def _unfinished(out: object) -> str:
 def _bar(results: Iterable[Any], label: str, total: int) -> Iterable[Any]:
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # its thread would rule out workers that are processes
     return tqdm(results, label, total, leave=False, bar_format="{desc}: {percentage:3.0f}% |{bar:30}| {remaining}")
 
 

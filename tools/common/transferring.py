@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from xlingual.corpus import Corpus
@@ -86,13 +86,11 @@ def by_default(
     models = sources.all(corpus)
     meeting = next(iter(models.values())).front_end
     speech = speech_in(meeting, corpus, keep=True) if meeting.encoder else cepstral
-    result, learnt = encoded.transfer(
-        models, speech, sources.encoder, given, untranscribed=untranscribed, context=context
+    for_kaldi = output is not None and output.format == "kaldi"
+    plain = None if for_kaldi else partial(encoded.cepstral_monophones, sources.cepstral, cepstral)
+    return encoded.transfer(
+        models, speech, sources.encoder, given, untranscribed=untranscribed, context=context, cepstral=plain
     )
-    if output and output.format == "kaldi":
-        return result
-    monophones = encoded.cepstral_monophones(sources.cepstral, cepstral, learnt)
-    return replace(result, cepstral=monophones)
 
 
 def by_paper(

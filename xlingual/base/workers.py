@@ -1,18 +1,23 @@
-"""One ordered map, over threads or a cluster. Results never depend on the number of workers."""
+"""One ordered map, over threads, processes or a cluster. Results never depend on the number of workers."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
+from xlingual.base import forking
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]  # (results, label, total) -> the same results
+_FEWEST_TO_FORK = 16  # tasks, since the first is done alone
 _OPENMP_SWITCH = "KMP_DUPLICATE_LIB_OK"  # which threadpoolctl sets as it is imported
 
 
@@ -22,7 +27,7 @@ def available_cores() -> int:
 
 @dataclass(frozen=True)
 class Workers:
-    """Who does the work: `jobs` threads, or `executor` with `jobs` tasks in flight."""
+    """Who does the work: `jobs` threads or processes, or `executor` with `jobs` tasks in flight."""
 
     jobs: int = field(default_factory=available_cores)
     executor: Executor | None = None
@@ -43,21 +48,44 @@ def using(workers: Workers) -> Iterator[None]:
 
 
 def parallel_map(
-    work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "", *, local: bool = False
+    work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "", *, local: bool = False, apart: bool = False
 ) -> Iterator[Result]:
     """Yield `work(task)` in order, holding only a few results at a time.
 
     Work on arrays that are already in memory is `local`: sending them to a cluster would cost more than it saves.
+    Work that changes nothing, and has small results, may be done `apart`, in other processes.
     """
     workers = _current.get() or Workers()
     if local and workers.executor:
         workers = Workers(progress=workers.progress)
-    results = _run(work, tasks, workers)
+    results = _run(partial(_naming, work), tasks, workers, apart)
     return iter(workers.progress(results, label, len(tasks)) if workers.progress and label else results)
+
+
+def side_by_side(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    """Both results. With more than one job `first` runs in the background, and shows no progress."""
+    workers = _current.get() or Workers()
+    if workers.jobs == 1:
+        return first(), second()
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        _current.set(replace(workers, progress=None))
+        try:
+            future.set_result(first())
+        except BaseException as error:
+            future.set_exception(error)
+
+    with one_blas_thread():
+        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()  # an interrupt need not wait
+        other = second()
+        return future.result(), other
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """The cores are ours to share out, not BLAS's."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":
+        return nullcontext()
     was_set = _OPENMP_SWITCH in os.environ
     from threadpoolctl import threadpool_limits
 
@@ -77,23 +105,50 @@ def _naming(work: Callable[[Task], Result], task: Task) -> Result:
         raise
 
 
-def _run(work: Callable[[Task], Result], tasks: Sequence[Task], workers: Workers) -> Iterator[Result]:
-    work = partial(_naming, work)
-    with ExitStack() as stack:
-        if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
-            stack.enter_context(one_blas_thread())
-        if workers.executor is None and min(workers.jobs, len(tasks)) <= 1:
-            yield from map(work, tasks)
+def _run(work: Callable[[Task], Result], tasks: Sequence[Task], workers: Workers, apart: bool) -> Iterator[Result]:
+    with one_blas_thread():
+        if cluster := workers.executor:
+            yield from _in_order(lambda task: cluster.submit(work, task), tasks, workers.jobs)
             return
-        executor = workers.executor or stack.enter_context(ThreadPoolExecutor(workers.jobs))
-        pending: deque[Future[Result]] = deque()
-        try:
-            for task in tasks:
-                pending.append(executor.submit(work, task))
-                if len(pending) > 2 * workers.jobs:
-                    yield pending.popleft().result()
-            while pending:
+        done = 0
+        if apart and workers.jobs > 1 and len(tasks) >= _FEWEST_TO_FORK and forking.can_fork():
+            for result in _in_processes(work, tasks, workers.jobs):
+                done += 1
+                yield result
+        if min(workers.jobs, len(tasks) - done) <= 1:
+            yield from map(work, tasks[done:])
+            return
+        with ThreadPoolExecutor(workers.jobs, initializer=_work_alone) as threads:
+            yield from _in_order(lambda task: threads.submit(work, task), tasks[done:], workers.jobs)
+
+
+def _work_alone() -> None:
+    """A map within a map finds the cores taken."""
+    _current.set(Workers(jobs=1))
+
+
+def _in_processes(work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int) -> Iterator[Result]:
+    """The results, for as long as the work allows of copies."""
+
+    def numbered(number: int) -> Result:
+        _work_alone()
+        return work(tasks[number])
+
+    yield work(tasks[0])  # loads the compiled loops once for all
+    if forking.can_fork():
+        with suppress(forking.UnsharedError), forking.copies(numbered, min(jobs, len(tasks))) as submit:
+            yield from _in_order(submit, range(1, len(tasks)), jobs)
+
+
+def _in_order(submit: Callable[[Task], Future[Result]], tasks: Iterable[Task], jobs: int) -> Iterator[Result]:
+    pending: deque[Future[Result]] = deque()
+    try:
+        for task in tasks:
+            pending.append(submit(task))
+            if len(pending) > 2 * jobs:
                 yield pending.popleft().result()
-        finally:
-            for future in pending:  # after an interrupt or an error
-                future.cancel()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:  # after an interrupt or an error
+            future.cancel()

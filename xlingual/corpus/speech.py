@@ -26,6 +26,7 @@ class Summable(Protocol):
 
 Result = TypeVar("Result")
 Total = TypeVar("Total", bound=Summable)
+Batch = Sequence[Utterance]
 Failures = list[tuple[str, str]]
 
 
@@ -52,9 +53,14 @@ class _Reader:
                 self.room -= frames.nbytes
                 self.kept[utterance.id] = frames
         for by_speaker in self.further:
-            if transform := by_speaker.get(utterance.speaker or utterance.id, by_speaker.get(None)):
+            if transform := by_speaker.get(utterance.speaker_key, by_speaker.get(None)):
                 frames = transform(frames)
         return frames
+
+    def is_settled(self, utterances: Iterable[Utterance]) -> bool:
+        """Whether other processes can read these: no frames remain to be kept, and no plug-in's code is run."""
+        is_full = self.room < KEPT_BYTES // 100
+        return not self.extractors and (is_full or all(utterance.id in self.kept for utterance in utterances))
 
     def moments(self, utterance: Utterance) -> Floats:
         """What the utterance adds to its speaker's mean and variance."""
@@ -92,6 +98,13 @@ def pauses_in(utterance: Utterance, cepstra: Cepstra, statics: Frames) -> Pauses
     return Pauses.find(statics, cepstra)
 
 
+def _is_worth_keeping(corpus: Corpus, front_end: FrontEnd) -> bool:
+    """Not if memory would hold only a small part of the frames."""
+    few = corpus.subset(corpus.utterances[:: max(len(corpus) // _BATCH, 1)])
+    seconds = sum(few.durations().values()) * len(corpus) / max(len(few), 1)
+    return seconds / front_end.clock.shift * front_end.dimension * np.float32().nbytes < 3 * KEPT_BYTES
+
+
 class Speech:
     """With `keep`, frames stay in memory between passes, up to KEPT_BYTES.
 
@@ -101,7 +114,7 @@ class Speech:
     def __init__(self, corpus: Corpus, front_end: FrontEnd, *, keep: bool = False, exact: bool = False):
         self.corpus = corpus
         self.front_end = front_end
-        self._read = _Reader(front_end, exact, KEPT_BYTES if keep else 0)
+        self._read = _Reader(front_end, exact, KEPT_BYTES if keep and _is_worth_keeping(corpus, front_end) else 0)
         for index, stage in enumerate(front_end.stages):
             if isinstance(stage, Extract):
                 self._read.extractors[index] = Speech(corpus, stage.extractor.front_end)._read
@@ -115,10 +128,11 @@ class Speech:
             return {}  # stored features that are already past this stage
         measure = replace(self._read, front_end=so_far).moments
         speakers: dict[str, Floats] = {}
-        for results in self._over_batches(partial(_map_batch, measure, lambda _, moments: moments), "speakers"):
-            for utterance, moments in results:
-                if utterance.speaker:
-                    speakers[utterance.speaker] = speakers.get(utterance.speaker, 0) + moments
+        each = partial(_map_batch, measure, lambda _, moments: moments)
+        for batch, results in self._over_batches(each, "speakers", apart=True):
+            for place, moments in results.items():
+                if speaker := batch[place].speaker:
+                    speakers[speaker] = speakers.get(speaker, 0) + moments
         return speakers
 
     def frames(self, utterance: Utterance) -> Frames:
@@ -146,33 +160,43 @@ class Speech:
         return further
 
     def map(
-        self, work: Callable[[Utterance, Frames], Result], label: str = "", *, bulky: bool = False
+        self, work: Callable[[Utterance, Frames], Result], label: str = "", *, bulky: bool = False, apart: bool = False
     ) -> Iterator[tuple[Utterance, Result]]:
         """Yield each utterance with its result, in order. One that raises UtteranceError is skipped.
 
-        Results that are `bulky` are made one at a time, so that few are held at once.
+        Results that are `bulky` are made one at a time, so that few are held at once. Work that changes nothing may
+        be done `apart`, in other processes.
         """
-        for results in self._over_batches(partial(_map_batch, self._read, work), label, 1 if bulky else _BATCH):
-            yield from results
+        each = partial(_map_batch, self._read, work)
+        for batch, results in self._over_batches(each, label, apart, 1 if bulky else _BATCH):
+            yield from ((batch[place], result) for place, result in results.items())
 
-    def sum(self, zero: Callable[[], Total], add: Callable[[Total, Utterance, Frames], None], label: str = "") -> Total:
+    def sum(
+        self,
+        zero: Callable[[], Total],
+        add: Callable[[Total, Utterance, Frames], None],
+        label: str = "",
+        *,
+        apart: bool = False,
+    ) -> Total:
         """Add every utterance to statistics. `add` must leave them alone if it raises UtteranceError."""
         total = zero()
-        for part in self._over_batches(partial(_sum_batch, self._read, zero, add), label):
+        for _, part in self._over_batches(partial(_sum_batch, self._read, zero, add), label, apart):
             total = total.__iadd__(part)
         return total
 
     def _over_batches(
-        self, work: Callable[[Sequence[Utterance]], tuple[Result, Failures]], label: str, most: int = _BATCH
-    ) -> Iterator[Result]:
+        self, work: Callable[[Batch], tuple[Result, Failures]], label: str, apart: bool = False, most: int = _BATCH
+    ) -> Iterator[tuple[Batch, Result]]:
         # Batches depend on the corpus alone, so that sums round alike with any number of workers.
         utterances = self.corpus.utterances
         size = min(max(len(utterances) // 8, 1), most)
         batches = [utterances[first : first + size] for first in range(0, len(utterances), size)]
+        apart = apart and self._read.is_settled(utterances)
         failed: Failures = []
-        for result, failures in parallel_map(work, batches, label):
+        for batch, (result, failures) in zip(batches, parallel_map(work, batches, label, apart=apart), strict=True):
             failed += failures
-            yield result
+            yield batch, result
         if len(failed) == len(utterances):
             reasons = some((f"{key} ({reason})" for key, reason in failed), 3)
             raise XlingualError(f"no utterance could be used: {reasons or 'there are none'}")
@@ -181,12 +205,13 @@ class Speech:
 
 
 def _map_batch(
-    read: Callable[[Utterance], Frames], work: Callable[[Utterance, Frames], Result], batch: Sequence[Utterance]
-) -> tuple[list[tuple[Utterance, Result]], Failures]:
-    results, failures = [], []
-    for utterance in batch:
+    read: Callable[[Utterance], Frames], work: Callable[[Utterance, Frames], Result], batch: Batch
+) -> tuple[dict[int, Result], Failures]:
+    """The results are by their places in the batch."""
+    results, failures = {}, []
+    for place, utterance in enumerate(batch):
         try:
-            results.append((utterance, work(utterance, read(utterance))))
+            results[place] = work(utterance, read(utterance))
         except UtteranceError as error:
             failures.append((utterance.id, str(error)))
     return results, failures
@@ -196,7 +221,7 @@ def _sum_batch(
     read: _Reader,
     zero: Callable[[], Total],
     add: Callable[[Total, Utterance, Frames], None],
-    batch: Sequence[Utterance],
+    batch: Batch,
 ) -> tuple[Total, Failures]:
     total = zero()
     return total, _map_batch(read, partial(add, total), batch)[1]

@@ -48,6 +48,11 @@ class Utterance:
     start: float = 0.0
     plan: Plan = field(default=(), kw_only=True, compare=False, repr=False)
 
+    @property
+    def speaker_key(self) -> str:
+        """The speaker. An utterance without one is its own."""
+        return self.speaker or self.id
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:

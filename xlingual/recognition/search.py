@@ -93,7 +93,7 @@ def posteriors(
 ) -> Posteriors:
     """Forward-backward. `scale` multiplies the log-likelihoods."""
     tokens, count = _search(arcs, evidence, outlook, beam, scale, summing=True)
-    frames, states, weights, arc_counts = _backward(arcs, tokens, count)
+    frames, states, weights, arc_counts = _backward(arcs, tokens, count, int(arcs.states.max()) + 1)
     return Posteriors(float(tokens.scores[count - 1]), Occupation(frames, states, weights), arc_counts)
 
 
@@ -267,7 +267,7 @@ def _collect(tokens: _Tokens, live: int, count: int) -> int:
 
 
 @compiled
-def _backward(arcs: Arcs, tokens: _Tokens, count: int) -> tuple[Ints32, Ints32, Floats32, Floats]:
+def _backward(arcs: Arcs, tokens: _Tokens, count: int, state_count: int) -> tuple[Ints32, Ints32, Floats32, Floats]:
     """Hand each token's posterior back to those that arrived at it, in proportion to what they brought."""
     states, offsets, targets, weights = arcs
     nodes, times, arrivals, scores = tokens
@@ -293,7 +293,7 @@ def _backward(arcs: Arcs, tokens: _Tokens, count: int) -> tuple[Ints32, Ints32, 
 
     frames, visited = np.empty(occupied, np.int32), np.empty(occupied, np.int32)
     occupancy = np.empty(occupied, np.float32)
-    latest = np.full(states.max() + 1, -1)  # each state's last row: nodes that share a state share a row
+    latest = np.full(state_count, -1)  # each state's last row: nodes that share a state share a row
     rows = 0
     for token in range(count):
         state = states[nodes[token]]

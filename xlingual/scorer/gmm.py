@@ -183,7 +183,7 @@ def score_all(kernel: Kernel, frames: Frames) -> Floats32:
             while end < states and (kernel.lowest[end] < high or high - kernel.lowest[first] < _GROUP):
                 high = max(high, kernel.highest[end])
                 end += 1
-            score_states(kernel, terms, first, end, work, out)
+            score_states(kernel, terms, first + 0, end, work, out)  # not a literal, to compile it once
             for t in range(min(BLOCK, len(frames) - start)):
                 for state in range(np.uint64(first), np.uint64(end)):
                     scores[start + t, state] = out[state, t]

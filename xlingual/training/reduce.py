@@ -86,19 +86,39 @@ def _loss(masses: Floats, means: Floats, variances: Floats, log_dets: Floats, a:
 
 
 @compiled
+def _log_det(variances: Floats) -> np.float32:
+    """A loop, like the next: NumPy's sums take numba seconds to compile."""
+    total = np.float32(0)
+    for variance in variances:
+        total += np.log(variance)
+    return total
+
+
+@compiled
+def _least(values: Floats) -> int:
+    least = 0
+    for index in range(len(values)):
+        least = index if values[index] < values[least] else least
+    return least
+
+
+@compiled
 def _merges(masses: Floats, means: Floats, variances: Floats, offsets: Ints) -> tuple[Floats, Ints]:
     """Merge each group down to one. For each Gaussian: the greatest loss up to its own merge, and its partner."""
     losses, into = np.full(len(masses), np.inf), np.full(len(masses), -1)
-    log_dets = np.log(variances).sum(axis=1)
-    for first, end in zip(offsets[:-1], offsets[1:]):  # noqa: B905, RUF007  (numba has neither)
-        size = end - first
+    log_dets = np.empty(len(masses), np.float32)
+    for row in range(len(masses)):
+        log_dets[row] = _log_det(variances[row])
+    for group in range(len(offsets) - 1):
+        first = offsets[group]
+        size = offsets[group + 1] - first
         pairs = np.full((size, size), np.inf, np.float32)
         nearest, worst = np.zeros(size, np.int64), 0.0
         for a in range(size):
             for b in range(a):
                 pairs[a, b] = pairs[b, a] = _loss(masses, means, variances, log_dets, first + a, first + b)
         for a in range(size):
-            nearest[a] = pairs[a].argmin()
+            nearest[a] = _least(pairs[a])
         for _ in range(size - 1):
             a = 0
             for other in range(size):
@@ -113,14 +133,14 @@ def _merges(masses: Floats, means: Floats, variances: Floats, offsets: Ints) -> 
                 variances[kept, i] = share * variances[kept, i] + (1 - share) * (variances[gone, i] + share * apart**2)
                 means[kept, i] -= (1 - share) * apart
             masses[kept] += masses[gone]
-            log_dets[kept] = np.log(variances[kept]).sum()
+            log_dets[kept] = _log_det(variances[kept])
             for other in range(size):
                 pairs[b, other] = pairs[other, b] = np.inf
                 if other != a and into[first + other] < 0:
                     pairs[a, other] = pairs[other, a] = _loss(masses, means, variances, log_dets, kept, first + other)
             for other in range(size):
                 if other == a or nearest[other] == a or nearest[other] == b:
-                    nearest[other] = pairs[other].argmin()
+                    nearest[other] = _least(pairs[other])
                 elif pairs[other, a] < pairs[other, nearest[other]]:
                     nearest[other] = a
     return losses, into

@@ -28,10 +28,6 @@ def gains_by_adapting(model: AcousticModel, corpus: Corpus) -> bool:
     return model.front_end.encoder is None and (bool(model.speaker_adaptive) or not are_known)
 
 
-def speaker_of(utterance: Utterance) -> str:
-    return utterance.speaker or utterance.id
-
-
 @dataclass(frozen=True)
 class Adapted(Generic[AnyRecogniser]):
     """`adapted` is the decoder for the speakers that have a transform, and `plain` that for the others."""
@@ -41,7 +37,7 @@ class Adapted(Generic[AnyRecogniser]):
     transforms: Mapping[str, Transform]
 
     def __call__(self, utterance: Utterance, frames: Frames) -> tuple[AnyRecogniser, Frames]:
-        transform = self.transforms.get(speaker_of(utterance))
+        transform = self.transforms.get(utterance.speaker_key)
         return (self.adapted, transform(frames)) if transform else (self.plain, frames)
 
 
@@ -76,7 +72,7 @@ def _transforms(
         return {}
     fmllr = Fmllr(target)
     results = speech.subset(heard).map(lambda utterance, frames: (frames, first_pass(utterance, frames)), "adapting")
-    by_speaker = groupby(results, lambda result: speaker_of(result[0]))
+    by_speaker = groupby(results, lambda result: result[0].speaker_key)
     return {speaker: fmllr([part for _, part in parts]) for speaker, parts in by_speaker}
 
 
@@ -85,7 +81,7 @@ def _samples(corpus: Corpus, least_seconds: float) -> Iterator[Utterance]:
     speakers: dict[str, list[Utterance]] = defaultdict(list)
     for utterance in corpus.utterances:
         if utterance.id in seconds:
-            speakers[speaker_of(utterance)].append(utterance)
+            speakers[utterance.speaker_key].append(utterance)
     for own in speakers.values():
         if sum(seconds[utterance.id] for utterance in own) >= least_seconds:
             yield from corpus.subset(own).sample(MOST_SECONDS)

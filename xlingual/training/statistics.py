@@ -128,7 +128,7 @@ def accumulate(
         total.frames += len(frames)
         total.utterances += 1
 
-    return speech.sum(lambda: Statistics.zeros(model), add, label)
+    return speech.sum(lambda: Statistics.zeros(model), add, label, apart=True)
 
 
 @compiled
@@ -136,7 +136,7 @@ def _gather(kernel: Kernel, frames: Frames, times: Ints32, states: Ints32, weigh
     """Share out each state's posterior among its components, and add the frame to their rows of `table`."""
     dimension, width = frames.shape[1], table.shape[1]
     scaled, raw = np.ones(width, np.float32), np.ones(width)
-    shares = np.empty(np.max(kernel.offsets[1:] - kernel.offsets[:-1]), np.float32)
+    shares = np.empty(len(kernel.members), np.float32)
     expanded = -1
     for row in range(len(times)):
         if weights[row] < MIN_POSTERIOR:

@@ -20,7 +20,6 @@ from xlingual.model.hmm import STATES_PER_PHONE
 from xlingual.training.aligned_frames import Labelled
 from xlingual.training.baum_welch import target_phones
 from xlingual.training.sizing import sized
-from xlingual.training.speakers import speaker_of
 from xlingual.training.tying import can_be_listed
 from xlingual.transfer import findings, selection, self_training, speakers, systems
 from xlingual.transfer.first_model import GAUSSIANS, NO_GUIDANCE, Guidance, aligning_model, find_start, map_passes
@@ -61,7 +60,7 @@ def transfer(
     options = _options(phones, sum(map(len, parts)), untranscribed, context)
     stages, choices, accuracy, trial = selection.choose(first, options, parts, phones)
     aligned = (utterance for utterance in trusted if utterance.id in screening.alignments)
-    spoken = [speakers.Spoken(speaker_of(utterance), part) for utterance, part in zip(aligned, parts, strict=True)]
+    spoken = [speakers.Spoken(utterance.speaker_key, part) for utterance, part in zip(aligned, parts, strict=True)]
     self_trained = any(choice.kept and choice.stage == _SELF_TRAINING for choice in choices)
     if trial and not self_trained and speakers.has_speakers(spoken, speech.front_end.clock.shift):
         choices.append(speakers.try_out(trial, spoken))

@@ -1,14 +1,14 @@
 """A model on an encoder's frames, from any first model: features learnt for the language, and a Gaussian a state."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from xlingual.base.arrays import Floats, Frames, Ints, sum_rows
-from xlingual.base.workers import one_blas_thread
+from xlingual.base.workers import one_blas_thread, side_by_side
 from xlingual.corpus import Corpus, Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.frontend import Encoder, FrontEnd
@@ -45,21 +45,8 @@ class Learnt:
 
     model: AcousticModel
     monophones: AcousticModel
-    alignment: Labels
     choices: Sequence[Choice]
     recognition_accuracy: float | None
-
-    @property
-    def labels(self) -> Mapping[str, Labelled]:
-        return self.alignment.parts
-
-    @property
-    def doubtful(self) -> Sequence[str]:
-        return self.alignment.doubtful
-
-    def labelled(self, speech: Speech, seconds: float) -> dict[str, Labelled]:
-        """Up to so many seconds of other frames of the same speech, with the labels that the model was fitted to."""
-        return self.alignment.on(speech.subset(speech.corpus.sample(seconds)))
 
 
 class _Fitted(NamedTuple):
@@ -110,27 +97,49 @@ class _Trainer:
         return np.concatenate([*inputs, drawn.astype(inputs[0].dtype)]), np.concatenate([*classes, imagined])
 
 
-def learn(
-    first: AcousticModel, own: Speech, encoder: Encoder, *, untranscribed: Corpus | None = None, context: bool = True
-) -> Learnt:
-    """`first` is monophones of the language, and `own` its transcribed speech in their features."""
-    phones = target_phones(own.corpus)
-    speech = compressed(own.corpus.subset(own.corpus.sample(SECONDS)), encoder)
-    sample = speech.corpus.sample(first_model.SECONDS)
-    prior = expected_means(first, own, speech)
-    labels = Labels.by(first, own.subset(sample), phones)
-    labels = Linear.fit(labels.on(speech).values(), prior).labels(speech, phones, labels)
-    parts = list(labels.on(speech, _halved).values())
-    trainer = _Trainer(speech.front_end, phones, Linear.fit(parts, prior), labels.staying(len(prior)))
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Speech that is labelled and ready to learn from. `parts` hold its compressed frames."""
 
-    choices, accuracy, recognised = _trials(trainer, parts, prior, untranscribed)
-    frames = sum(map(len, parts))
-    tying = None
-    if context and frames >= _CONTEXT_FRAMES and can_be_listed(phones):
-        leaves = len(prior) + min(frames // _FRAMES_PER_LEAF, _MOST_LEAVES)
-        tying = tie_contexts(Labelled.join(list(labels.parts.values())), phones, leaves)
-    system = trainer([*parts, *recognised], tying).system
-    return Learnt(system.model, system.monophones, labels, choices, accuracy)
+    labels: Labels
+    parts: Sequence[Labelled]
+    prior: Floats
+    trainer: _Trainer
+
+    @classmethod
+    def of(cls, first: AcousticModel, own: Speech, encoder: Encoder) -> "Lesson":
+        """`first` is monophones of the language, and `own` its transcribed speech in their features."""
+        phones = target_phones(own.corpus)
+        speech = compressed(own.corpus.subset(own.corpus.sample(SECONDS)), encoder)
+        sample = speech.corpus.sample(first_model.SECONDS)
+        prior = expected_means(first, own, speech)
+        labels = Labels.by(first, own.subset(sample), phones)
+        labels = Linear.fit(labels.on(speech).values(), prior).labels(speech, phones, labels)
+        parts = list(labels.on(speech, _halved).values())
+        trainer = _Trainer(speech.front_end, phones, Linear.fit(parts, prior), labels.staying(len(prior)))
+        return cls(labels, parts, prior, trainer)
+
+    def labelled(self, speech: Speech, seconds: float) -> dict[str, Labelled]:
+        """Up to so many seconds of other frames of the same speech, with these labels."""
+        return self.labels.on(speech.subset(speech.corpus.sample(seconds)))
+
+    def learn(self, *, untranscribed: Corpus | None = None, context: bool = True) -> Learnt:
+        try_out = partial(_trials, self.trainer, self.parts, self.prior, untranscribed)
+        if untranscribed:
+            choices, accuracy, recognised = try_out()
+            system = self._fit(recognised, context)
+        else:
+            (choices, accuracy, _), system = side_by_side(try_out, partial(self._fit, [], context))
+        return Learnt(system.model, system.monophones, choices, accuracy)
+
+    def _fit(self, recognised: Sequence[Labelled], context: bool) -> System:
+        frames = sum(map(len, self.parts))
+        phones = self.trainer.phones
+        tying = None
+        if context and frames >= _CONTEXT_FRAMES and can_be_listed(phones):
+            leaves = len(self.prior) + min(frames // _FRAMES_PER_LEAF, _MOST_LEAVES)
+            tying = tie_contexts(Labelled.join(list(self.labels.parts.values())), phones, leaves)
+        return self.trainer([*self.parts, *recognised], tying).system
 
 
 def _halved(frames: Frames) -> Frames:

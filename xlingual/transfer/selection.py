@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlingual.base.arrays import Bools, Floats
+from xlingual.base.workers import parallel_map
 from xlingual.lang.accuracy import Errors, count_errors
 from xlingual.lang.ngram import Bigram
 from xlingual.lang.phones import is_speech
@@ -73,12 +74,13 @@ class Trial:
     speech_phones: Bools
 
     def then(self, stage: Stage) -> "Trial":
-        return replace(self, systems=[stage(system) for system in self.systems])
+        return replace(self, systems=list(parallel_map(stage, self.systems, local=True)))
 
     @cached_property
     def outcome(self) -> tuple[Floats, float]:
         """The log probability of each held-out phone, and the percentage of them that come out on top."""
-        scores = np.vstack([_segment_scores(*pair) for pair in zip(self.systems, self.held, strict=True)])
+        pairs = list(zip(self.systems, self.held, strict=True))
+        scores = np.vstack(list(parallel_map(lambda pair: _segment_scores(*pair), pairs, local=True)))
         said = np.concatenate([held.states[held.onsets] // STATES_PER_PHONE for held in self.held])
         trusted = np.concatenate([held.weights[held.onsets] for held in self.held]) > 0.5
         counted = trusted & self.speech_phones[said]
@@ -122,7 +124,7 @@ def choose(
     if not (folds := split(parts)):
         return [], [], None, None
     trial = Trial(
-        [first(Labelled.join([parts[i] for i in fitted])) for fitted, _ in folds],
+        list(parallel_map(lambda fold: first(Labelled.join([parts[i] for i in fold[0]])), folds, local=True)),
         [Labelled.join([parts[i] for i in held]) for _, held in folds],
         np.array([is_speech(phone) for phone in phones]),
     )
