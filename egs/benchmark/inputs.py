@@ -10,6 +10,7 @@ from pathlib import Path
 
 import measure
 import numpy as np
+from large_inputs import large_ctm, large_lexicon
 
 from xlingual.corpus.speech import Speech
 from xlingual.tools import api
@@ -118,6 +119,33 @@ class Inputs:
         )
         rows = (row.split() for row in self.lines(folder / "timed.mlf"))
         write(folder / "phones.mlf", (row[2] if len(row) > 2 else row[0].replace(".rec", ".lab") for row in rows))
+
+    @kept
+    def aligned(self, folder: Path, part: str, times: int) -> None:
+        """The phones of `audio` with their times."""
+        if times > 1:
+            rows = self.lines(f"{self.aligned(part, 1)}/phones.ctm")
+            write(folder / "phones.ctm", (f"{copy:03}-{row}" for copy in range(times) for row in rows))
+            return
+        data = self.audio(part)
+        speech = f"--data {data} --lexicon {data}/lexicon.txt --no-refine"
+        self.shell(f"xlingual align --model {self.htk_model(2000)} {speech} --out {folder.name}/phones.ctm")
+
+    @kept
+    def queries(self, folder: Path) -> None:
+        write(folder / "words.txt", (line.split()[0] for line in self.lines(self.corpus / "lexicon.txt")[::100]))
+
+    @kept
+    def plug_ins(self, folder: Path) -> None:
+        speech = f"--data {self.audio('train_2m')} --alignment {self.aligned('train_2m', 1)}/phones.ctm"
+        phones = shlex.quote(str(self.corpus / "phones.tsv"))
+        self.shell(f"xlingual mpcca train {speech} --phones {phones} --out {folder.name}/mpcca.npz")
+        self.shell(f"xlingual gpdm train {speech} --out {folder.name}/gpdm.npz")
+
+    @kept
+    def large(self, folder: Path) -> None:
+        large_lexicon(folder / "lexicon.txt", self.corpus / "lexicon.txt")
+        large_ctm(folder / "phones.ctm")
 
     @kept
     def recipe(self, folder: Path) -> None:

@@ -3,7 +3,6 @@
 import re
 import shlex
 import shutil
-import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from inputs import Inputs, kaldi_scripts, write
+from measure import PYTHON
 
 from xlingual.base.clock import Clock
 from xlingual.formats.htk.parameters import read_parameters
 from xlingual.formats.kaldi.tables import read_table
 from xlingual.tools import api
 
-PYTHON = shlex.quote(sys.executable)
 BEAMS = (20, 30, 40, 50, 60, 80, 100, 125, 150, 200, 250, 400)
 SAFE = 0.999  # the share of frames that a beam must leave with the labels of a search without one
 
@@ -201,7 +200,7 @@ def _large_mmf(inputs: Inputs, _: bool) -> Race:
         f"HHEd -H {folder}/large.mmf -w out/peer.mmf {folder}/nothing.hed {folder}/hmmlist",
         compare,
         f"{PYTHON} -c 'import gc, os; gc.disable(); import xlingual.tools.convert;"
-        " from xlingual.formats.htk import mmf_numbers, mmf_parser; os._exit(0)'",
+        " from xlingual.formats.htk.mmf import numbers, parser; os._exit(0)'",
     )
 
 

@@ -3,12 +3,14 @@
 import json
 import os
 import resource
+import shlex
 import subprocess
 import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+PYTHON = shlex.quote(sys.executable)
 # One thread for BLAS, and bytecode kept as it is after `pip install`.
 ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",

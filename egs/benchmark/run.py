@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import commands
 from inputs import Inputs
 from jobs import JOBS
 from measure import best_of
@@ -28,66 +29,65 @@ def timed(inputs: Inputs, command: str, repeats: int):
 
 def race(inputs: Inputs, name: str, repeats: int) -> tuple[list[str], bool]:
     job = JOBS[name]
-    commands = job.race(inputs, job.installed)
-    ours = timed(inputs, f"{commands.ours} --jobs 1", repeats)
-    seconds = ours.cpu - (timed(inputs, commands.apart, repeats).cpu if commands.apart else 0)
+    pair = job.race(inputs, job.installed)
+    ours = timed(inputs, f"{pair.ours} --jobs 1", repeats)
+    seconds = ours.cpu - (timed(inputs, pair.apart, repeats).cpu if pair.apart else 0)
     if not job.installed:
         return [job.title, job.peer, f"{seconds:.2f}", "absent", "", f"{ours.megabytes:.0f}", "", ""], True
-    theirs = timed(inputs, commands.theirs, repeats)
-    agrees, evidence = commands.compare(ours.printed, theirs.printed)
+    theirs = timed(inputs, pair.theirs, repeats)
+    agrees, evidence = pair.compare(ours.printed, theirs.printed)
     figures = [f"{seconds:.2f}", f"{theirs.cpu:.2f}", f"{theirs.cpu / seconds:.1f}x"]
     memory = [f"{cost.megabytes:.0f}" for cost in (ours, theirs)]
     return [job.title, job.peer, *figures, *memory, evidence if agrees else f"DISAGREE: {evidence}"], agrees
 
 
-def start_up(inputs: Inputs, repeats: int) -> Iterator[list[str]]:
+def alone(inputs: Inputs, repeats: int) -> Iterator[list[str]]:
+    """Jobs that have no peer."""
     words = f"--lexicon {inputs.audio('test')}/lexicon.txt"
-    sentence = f"--data {inputs.one_sentence()} {words} --out out/one.ctm"
-    small, triphones = inputs.htk_model(500), inputs.transferred()
-    tuning = f"--lm-text {inputs.audio('train')}/phone_text --tune-on {inputs.audio('dev')}"
-    commands = {
+    sentence = f"--data {inputs.one_sentence()} --out out/one.ctm --overwrite --jobs 1"
+    monophones, triphones = inputs.htk_model(2000), inputs.transferred()
+    tuning = f"--lm-text {inputs.audio('train')}/phone_text --tune-on {inputs.audio('dev')} {words}"
+    large = inputs.large()
+    jobs = {
         "`--help`": "xlingual --help",
-        "`info`, 500 Gaussians": f"xlingual info {small}",
-        "`align` one sentence, 2,000 Gaussians": f"xlingual align --model {inputs.htk_model(2000)} {sentence}",
-        "`align` one sentence, the triphones of `transfer`": f"xlingual align --model {triphones} {sentence}",
-        "`decode --tune-on` dev, then test, the same triphones": (
-            f"xlingual decode --model {triphones} --data {inputs.audio('test')} {tuning} --out out/one.ctm --jobs 1"
+        "`info`, 500 Gaussians": f"xlingual info {inputs.htk_model(500)}",
+        "`align` one sentence, 2,000 Gaussians": f"xlingual align --model {monophones} {sentence} {words}",
+        "The same with a lexicon of a million words": (
+            f"xlingual align --model {monophones} {sentence} --lexicon {large}/lexicon.txt"
+        ),
+        "`align` one sentence, the triphones of `transfer`": f"xlingual align --model {triphones} {sentence} {words}",
+        "`decode` ten minutes with those, and `--tune-on` ten more": (
+            f"xlingual decode --model {triphones} --data {inputs.audio('test')} {tuning} --out out/test.ctm --jobs 1"
+        ),
+        "`convert` a CTM of 50,000 utterances to TextGrids": (
+            f"xlingual convert {large}/phones.ctm $(mktemp -d -p out)/grids --format textgrid --jobs 1"
         ),
     }
-    for title, command in commands.items():
-        yield [title, f"{timed(inputs, command, repeats).cpu:.2f}"]
-    with tempfile.TemporaryDirectory() as empty:
-        cold = inputs.shell(f"NUMBA_CACHE_DIR={empty} xlingual align --model {inputs.htk_model(2000)} {sentence}")
-    yield ["The first `align` after installing, which compiles", f"{cold.cpu:.1f}"]
+    for title, command in jobs.items():
+        cost = timed(inputs, command, repeats)
+        yield [title, f"{cost.cpu:.2f}", f"{cost.megabytes:.0f}"]
 
 
-def scaling(inputs: Inputs, repeats: int) -> Iterator[list[str]]:
-    model = f"--model {inputs.htk_model(2000)} --lexicon {inputs.audio('train')}/lexicon.txt"
-    commands = {
-        "features": "ark:/dev/null",
-        "likelihoods": "ark:/dev/null",
-        "align": "out/all.ctm",
-        "decode": "out/all.ctm",
-        "train": "out/model --iterations 1",
+def first_runs(inputs: Inputs, _: int) -> Iterator[list[str]]:
+    """With no compiled loop on the disk, as after installing."""
+    sentence = f"--data {inputs.one_sentence()} --lexicon {inputs.audio('test')}/lexicon.txt --out out/one.ctm"
+    jobs = {
+        "`align` one sentence": f"xlingual align --model {inputs.htk_model(2000)} {sentence}",
+        "`demo`, one thread": "xlingual demo out/demo1 --jobs 1",
+        "`demo`, two cores": "xlingual demo out/demo2 --jobs 2",
     }
-    for name, out in commands.items():
-        once, tenfold = (f"xlingual {name} {model} --data {inputs.audio('train', n)} --out {out}" for n in (1, 10))
-        small = best_of(repeats, f"{once} --jobs 1", inputs.work)
-        one, two = (inputs.shell(f"{tenfold} --jobs {jobs}") for jobs in (1, 2))
-        memory = f"{small.megabytes:.0f}, {one.megabytes:.0f}"
-        yield [f"`{name}`", f"{one.cpu / small.cpu:.1f}x", memory, f"{one.wall / two.wall:.2f}x"]
-
-
-def long_transfer(inputs: Inputs, _: int) -> Iterator[list[str]]:
-    for times in (1, 10):
-        cost = inputs.shell(f"{inputs.transfer} --data {inputs.audio('train', times)} --out out/model")
-        yield [f"`train` {times} times over", f"{cost.cpu:.0f}", f"{cost.megabytes:.0f}"]
+    for title, command in jobs.items():
+        with tempfile.TemporaryDirectory() as empty:
+            first, second = (inputs.shell(f"NUMBA_CACHE_DIR={empty} {command}") for _ in range(2))
+        yield [title, f"{first.wall:.1f}", f"{second.wall:.1f}"]
 
 
 TABLES = {
-    "start-up": (start_up, ["Command", "CPU s"]),
-    "scaling": (scaling, ["Command", "Time for ten times the speech", "MB, once and tenfold", "Two cores over one"]),
-    "long-transfer": (long_transfer, ["`transfer` on", "CPU s", "MB"]),
+    "alone": (alone, ["Job", "CPU s", "MB"]),
+    "first-runs": (first_runs, ["Command", "First run, s", "Second run, s"]),
+    "small": (commands.small, ["On 2 minutes", "Command line, CPU s", "Python, CPU s"]),
+    "growth": (commands.growth, ["On 73 minutes", "CPU s", "For ten times the speech", "MB, once and tenfold"]),
+    "cores": (commands.cores, ["Job", "One core, s", "Two, s", "Faster by"]),
 }
 
 

@@ -30,6 +30,7 @@ recognise() { steps/decode_fmllr.sh --nj 1 --skip-scoring true "$1/graph" "data/
 : > on_dev
 for boost in $boosts; do
   exp=exp/boost$boost
+  train_mono "$exp" "$boost" "$gaussians"
   train_through_sat "$exp" "$boost" "$leaves" "$gaussians"
   utils/mkgraph.sh data/lang_test "$exp/sat" "$exp/sat/graph"
   recognise "$exp/sat" dev

@@ -1,17 +1,17 @@
 #!/usr/bin/env bash
 # The baseline for phones: Kaldi alone, from a flat start through train_sat.sh, under a bigram of all training text.
-# The boost of silence, the stage of training, the bigram's weight and the penalty are chosen on `dev`.
+# On `dev` are chosen the boost of silence, by the monophones; then the stage, the bigram's weight and the penalty.
 set -euo pipefail
 
-boosts="1.25 2.5 4.0"
-stages="mono deltas sat"
+boosts="1.25 2.5 5 10"
+stages="deltas sat"
 
 here=$(cd "$(dirname "$0")" && pwd)
 . "$here/local/common.sh"
 . "$scripts/utils/parse_options.sh"
 
 if [ $# != 3 ]; then
-  echo "Usage: $0 [--boosts 'B B'] [--stages 'mono deltas lda_mllt sat'] <corpus> <part> <work-dir>" >&2
+  echo "Usage: $0 [--boosts 'B B'] [--stages 'deltas lda_mllt sat'] <corpus> <part> <work-dir>" >&2
   echo " e.g.: $0 ru train_10m work" >&2
   echo "<corpus> is a folder from a prepare.py, and <part> one of its data folders." >&2
   exit 1
@@ -43,15 +43,21 @@ recognise() {  # MODEL_FOLDER PART
   $script --nj 1 --skip-scoring true --acwt 0.125 --lattice-beam 4 "$1/graph" "data/$2" "$1/decode_$2"
 }
 
+try_on_dev() {  # MODEL_FOLDER
+  utils/mkgraph.sh data/lang_test "$1" "$1/graph"
+  recognise "$1" dev
+  echo "$(best_weights "$1/decode_dev" data/dev '4 5 6 8 10 13 16' '-2 -1 0 1') $1" >> on_dev
+}
+
 : > on_dev
 for boost in $boosts; do
-  train_through_sat "exp/boost$boost" "$boost" "$leaves" "$gaussians"
-  for stage in $stages; do
-    model=exp/boost$boost/$stage
-    utils/mkgraph.sh data/lang_test "$model" "$model/graph"
-    recognise "$model" dev
-    echo "$(best_weights "$model/decode_dev" data/dev '4 6 8 10 13 16' '-2 -1 0 1') $model" >> on_dev
-  done
+  train_mono "exp/$boost" "$boost" "$gaussians"
+  try_on_dev "exp/$boost/mono"
+done
+boost=$(sort -n on_dev | sed -n 1p | cut -d/ -f2)
+train_through_sat "exp/$boost" "$boost" "$leaves" "$gaussians"
+for stage in $stages; do
+  try_on_dev "exp/$boost/$stage"
 done
 
 read -r errors weight penalty model < <(sort -n on_dev)

@@ -38,8 +38,11 @@ make_data() {  # FOLDER NAME: gives data/NAME, with features
   steps/compute_cmvn_stats.sh "data/$2"
 }
 
-train_through_sat() {  # EXP BOOST LEAVES GAUSSIANS: gives EXP/mono, EXP/deltas, EXP/lda_mllt and EXP/sat
-  steps/train_mono.sh --nj 1 --boost-silence "$2" --totgauss $(($4 < 1000 ? $4 : 1000)) data/train data/lang "$1/mono"
+train_mono() {  # EXP BOOST GAUSSIANS: gives EXP/mono
+  steps/train_mono.sh --nj 1 --boost-silence "$2" --totgauss $(($3 < 1000 ? $3 : 1000)) data/train data/lang "$1/mono"
+}
+
+train_through_sat() {  # EXP BOOST LEAVES GAUSSIANS: from EXP/mono, gives EXP/deltas, EXP/lda_mllt and EXP/sat
   before=mono
   for step in deltas lda_mllt sat; do
     steps/align_si.sh --nj 1 --boost-silence "$2" data/train data/lang "$1/$before" "$1/${before}_ali"
