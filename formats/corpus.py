@@ -43,6 +43,8 @@ def read_corpus(
         lexicon = read_lexicon(lexicon)
     if path.suffix.lower() in SUFFIXES and path.is_file():
         raise FormatError(path, "this is one recording; give the folder that holds it and its transcript")
+    if labels and (path.is_dir() or path.suffix.lower() in sheets.SUFFIXES):
+        raise FormatError(path, "this has its own transcripts; -I goes with a script of files, given by -S")
     if path.suffix.lower() in sheets.SUFFIXES and path.is_file():
         utterances, missing = read_recordings(path.parent, lexicon=lexicon, sheet=path)
     elif format_of(path) in IN_FOLDERS and path.is_file():
@@ -50,6 +52,8 @@ def read_corpus(
     elif not path.is_dir():
         utterances = read_script(path, labels, words=lexicon is not None)
     elif is_data_folder(path):
+        if tiers:
+            raise FormatError(path, "a Kaldi data folder has no tiers; --tier is for TextGrids and ELAN's files")
         utterances, missing = read_data_folder(path, text)
     elif articulography := read_mview_corpus(path):
         utterances = list(articulography.utterances)

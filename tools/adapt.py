@@ -8,7 +8,7 @@ from xlingual.formats.models import ModelOutput
 from xlingual.tools.common import encoders, options, placing
 from xlingual.tools.common.encoders import PhonesLike, as_spellings
 from xlingual.tools.common.preparing import for_aligning
-from xlingual.tools.common.running import command_line, job
+from xlingual.tools.common.running import command_line, job, note_unused
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, models_beside
 from xlingual.training.baum_welch import Trained
 from xlingual.training.map import map_adapt
@@ -31,6 +31,7 @@ def adapt(
     """
     simpler = models_beside(model)
     corpus, model = as_corpus(data, lexicon), as_model(model)
+    note_unused({"--phones": phones is not None and corrected is None}, "without --corrected")
     placing.check_corrected(corrected)
     output = ModelOutput.of(out)
     prepared = for_aligning(model, corpus)

@@ -24,7 +24,7 @@ from xlingual.formats.kaldi.objects import Holds, Value
 from xlingual.formats.kaldi.tables import is_specifier, read_table, write_table
 from xlingual.formats.lexicon import read_lexicon, write_htk_dictionary, write_kaldi_lexicon
 from xlingual.formats.recognise import recognise
-from xlingual.tools.common.running import command_line, job, logger
+from xlingual.tools.common.running import command_line, job, logger, note_unused
 from xlingual.tools.inputs import DataLike, as_corpus
 
 
@@ -56,7 +56,10 @@ def convert(
     kind, wanted = recognise(source), format or alignments.format_by_name(out)
     # "kaldi" could also mean a model or a table of anything.
     only_labels = wanted in FORMATS and bool(wanted != "kaldi" or model or (kind == "model" and not format))
+    for_models = {"--binary": binary, "--lang": lang, "--config": config}
+    for_labels = {"--data": data is not None, "--segments": segments, "--symbols": symbols, "--tier": tier}
     if kind == "alignments" or (only_labels and kind in ("model", "table", "corpus")):
+        note_unused(for_models | {"--compress": compress}, "on alignments")
         # Ids that lie beside a model are that model's, so `model` is then only for those that are written.
         folder = Path(source).parent if SHARD.fullmatch(Path(source).name) else Path(source)
         own = folder if not is_specifier(source) and is_experiment(folder) else None
@@ -80,10 +83,13 @@ def convert(
         output.write(found.items(), corpus)
         return f"wrote {len(found)} utterances"
     if kind == "model":
+        note_unused(for_labels | {"--compress": compress}, "on a model")
         return _convert_model(source, config, models.ModelOutput.named(out, format, binary, lang))
     if kind in ("table", "parameters", "script"):
+        note_unused(for_labels | for_models, "on features")
         return _convert_features(source, kind, FeatureOutput(out, compress))
     if kind == "lexicon":
+        note_unused(for_labels | for_models | {"--compress": compress}, "on a lexicon")
         lexicon = read_lexicon(source)
         for_htk = format == "htk" or (format is None and "dict" in Path(out).name)
         (write_htk_dictionary if for_htk else write_kaldi_lexicon)(out, lexicon)

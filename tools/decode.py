@@ -48,7 +48,7 @@ from xlingual.tools.common.language import (
 from xlingual.tools.common.listening import hearing, listening_model, speech_of
 from xlingual.tools.common.outcome import Outcome
 from xlingual.tools.common.preparing import in_pieces
-from xlingual.tools.common.running import command_line, job
+from xlingual.tools.common.running import command_line, job, note_unused
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_tuning_corpus
 from xlingual.training.speakers import gains_by_adapting
 
@@ -117,6 +117,7 @@ def decode(
     if level == "word":
         if corpus.lexicon is None:
             raise XlingualError("--level word needs --lexicon or --spell")
+        note_unused({"--order": lm is not None and order}, "with --lm")
         language = word_ngram(model, corpus.lexicon, lm, lm_text, order or WORD_ORDER)
         entries = lexicon_for(model, corpus, corpus.lexicon, language.words)
         model, pronunciations = in_phones_of(model, shared_words(language, entries))
@@ -143,7 +144,8 @@ def decode(
     if transforms_out:
         write_transforms(transforms_out, hear.transforms)
     for_correcting = output is not None and FORMATS[output.kind].whole == "recording"
-    sure = for_correcting or bool(segmented.wholes) if confidence is None else confidence
+    for_people = output is not None and output.is_for_people
+    sure = for_correcting or for_people or bool(segmented.wholes) if confidence is None else confidence
     misfit = Misfit(model) if level == "word" else None
 
     def recognise(utterance: Utterance, frames: Frames) -> Alignment:
@@ -268,7 +270,7 @@ def _word_errors(utterance: Utterance, heard: Sequence[str]) -> Errors:
     "--confidence/--no-confidence",
     default=None,
     help="Give each recognised phone a confidence from 0 to 1. Words always get one.  "
-    "[default: on for TextGrids and ELAN's files, and if a recording was cut]",
+    "[default: on for TextGrids, ELAN's files and spreadsheets, and if a recording was cut]",
 )
 @click.option(
     "--cut/--no-cut",

@@ -29,7 +29,7 @@ def estimate(
     lexicon: LexiconLike = None,
     *,
     out: PathLike | ModelOutput | None = None,
-    min_examples: int = 3,
+    min_examples: int = estimation.MIN_EXAMPLES,
     maximum_likelihood: bool = False,
 ) -> Trained:
     """Update `model` from the statistics of all its shards.

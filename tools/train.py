@@ -17,11 +17,11 @@ from xlingual.tools.common import encoders, options
 from xlingual.tools.common.builtin import with_builtin_layers
 from xlingual.tools.common.encoders import EncoderLike, as_encoder
 from xlingual.tools.common.preparing import for_aligning, for_learning, speech_in
-from xlingual.tools.common.running import command_line, job
+from xlingual.tools.common.running import command_line, job, note_unused
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_front_end, as_model, models_beside
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
 from xlingual.training.baum_welch import MAX_GAUSSIANS, Trained, reestimate, train_from_flat
-from xlingual.training.estimation import CAUTIOUS, MAXIMUM_LIKELIHOOD
+from xlingual.training.estimation import CAUTIOUS, MAXIMUM_LIKELIHOOD, MIN_EXAMPLES
 from xlingual.transfer.discriminative import Lesson
 
 
@@ -34,7 +34,7 @@ def train(
     out: PathLike | ModelOutput | None = None,
     iterations: int = 2,
     gaussians: int | None = None,
-    min_examples: int = 3,
+    min_examples: int = MIN_EXAMPLES,
     extractor: ExtractorLike | None = None,
     encoder: EncoderLike | None = None,
     maximum_likelihood: bool = False,
@@ -53,6 +53,8 @@ def train(
     output = ModelOutput.of(out)
     heard_by = as_encoder(encoder)
     if model is None or isinstance(model, FrontEnd):
+        given = {"--maximum-likelihood": maximum_likelihood, "--min-examples": min_examples != MIN_EXAMPLES}
+        note_unused(given, "in a flat start")
         if model is not None:
             model = with_stock_stages(model)
         elif output:

@@ -17,12 +17,12 @@ from xlingual.tools import api
 
 
 @pytest.fixture
-def job(tmp_path, monkeypatch):
+def job(tmp_path, monkeypatch, request):
     """The options for a small model and its speech, which is named by relative paths."""
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     model = random_model(rng)
-    utterances = random_speech(rng, model, 40).corpus.utterances
+    utterances = random_speech(rng, model, getattr(request, "param", 40)).corpus.utterances
     api.write_model("model", model)
     api.FeatureOutput("features").write((u.id, u.signal.frames) for u in utterances)
     Path("list.scp").write_text("".join(f"features/{u.id}.htk\n" for u in utterances))
@@ -48,6 +48,16 @@ def gather(cli, job, total):
 def test_the_number_of_threads_changes_no_byte(cli, job, command, suffix):
     for jobs in (1, 3):
         cli(command, *job, "--jobs", jobs, "--out", f"{jobs}{suffix}")
+    assert contents(f"1{suffix}") == contents(f"3{suffix}")
+
+
+@pytest.mark.parametrize("job", [400], indirect=True)
+@pytest.mark.parametrize(("command", "suffix"), [("align", ".mlf"), ("decode", ".mlf"), ("train", "")])
+def test_processes_change_no_byte(cli, job, command, suffix):
+    cli(command, *job, "--jobs", 1, "--out", f"1{suffix}")
+    subprocess.run(
+        [sys.executable, "-m", "xlingual.tools", command, *job, "--jobs", "3", "--out", f"3{suffix}"], check=True
+    )
     assert contents(f"1{suffix}") == contents(f"3{suffix}")
 
 

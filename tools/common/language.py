@@ -17,7 +17,7 @@ from xlingual.lang.ngram import Bigram, TextCounts
 from xlingual.lang.phones import is_speech
 from xlingual.model import AcousticModel
 from xlingual.model.coverage import with_tones_of
-from xlingual.model.texts import words_of
+from xlingual.model.texts import WORD_ORDER, words_of
 from xlingual.recognition.decoder import speech_phones
 from xlingual.recognition.vocabulary import estimated
 from xlingual.tools.common.running import logger
@@ -61,6 +61,8 @@ def word_ngram(
         return estimated(word_counts(text, lexicon, order), lexicon)
     if model.texts is None or model.texts.words is None:
         raise XlingualError("the model keeps no n-gram of words; give --lm or --lm-text")
+    if order > WORD_ORDER:
+        logger.warning("the model keeps n-grams up to order %d; a higher one needs --lm-text", WORD_ORDER)
     return estimated(model.texts.words.up_to(order), lexicon)
 
 

@@ -18,6 +18,7 @@ from xlingual.formats.lexicon import read_lexicon
 from xlingual.formats.orthography import read_orthography
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import Lexicon
+from xlingual.tools.common.running import note_unused
 from xlingual.tools.common.sections import Decorator, Function, section
 from xlingual.tools.inputs import ModelFiles, read_source, source_names
 
@@ -92,6 +93,7 @@ def _read_model(
     if model and mmf:
         raise click.UsageError("Give --model or -H, not both.")
     if not (paths := model or mmf):
+        note_unused({"--hmm-list": hmm_list, "--transform": transform}, "without a model")
         return models.read_front_end(config, sample_rate) if config else None
     return ModelFiles(paths, config, sample_rate, hmm_list, transform)
 

@@ -89,6 +89,12 @@ def _true_causes() -> Iterator[None]:
         raise
 
 
+def note_unused(options: Mapping[str, object], reason: str) -> None:
+    """Name those of the options that were given, since they will have no effect."""
+    if given := [name for name, value in options.items() if value]:
+        logger.warning("no effect %s: %s", reason, some(given))
+
+
 def _unfinished(out: object) -> str:
     return f"; {out} was not finished" if out else ""
 

@@ -24,7 +24,7 @@ from xlingual.lang.phones import is_speech
 from xlingual.plugins import SegmentScorer
 from xlingual.tools.common import options
 from xlingual.tools.common.preparing import speech_in
-from xlingual.tools.common.running import command_line, job, logger
+from xlingual.tools.common.running import command_line, job, logger, note_unused
 from xlingual.tools.gpdm.common import (
     Labelling,
     OutputLike,
@@ -90,6 +90,7 @@ def gpdm_rescore(
     write = labels_writer(out, scorer, corpus)
     recognitions = _recognitions(scorer, rescorer, corpus, heard, keep_times)
     if tune_on is not None and tune_hyp is not None:
+        note_unused({"--trust": trust is not None}, "with --tune-on")
         tuning = as_tuning_corpus(tune_on, corpus)
         scored = _recognitions(scorer, rescorer, tuning, alignments_for(tune_hyp, tuning), keep_times)
         rescorer, errors = rescorer.tuned(_with_references(scorer, scored, tuning))

@@ -15,7 +15,15 @@ from xlingual.lang.phones import SILENCE, canonical, is_silence
 from xlingual.mixtures import Gaussians, Mixtures
 from xlingual.model import AcousticModel
 from xlingual.model.hmm import STATES_PER_PHONE, monophones
-from xlingual.training.estimation import CAUTIOUS, Priors, estimate, estimate_mixtures, split, with_new_transitions
+from xlingual.training.estimation import (
+    CAUTIOUS,
+    MIN_EXAMPLES,
+    Priors,
+    estimate,
+    estimate_mixtures,
+    split,
+    with_new_transitions,
+)
 from xlingual.training.sizing import sized
 from xlingual.training.statistics import Moments, Statistics, accumulate
 
@@ -81,7 +89,7 @@ def reestimate(
     iterations: int,
     *,
     gaussians: int | None = None,
-    min_examples: int = 3,
+    min_examples: int = MIN_EXAMPLES,
     pauses: bool = True,
     priors: Priors = CAUTIOUS,
 ) -> Trained:

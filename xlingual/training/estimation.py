@@ -10,6 +10,7 @@ from xlingual.mixtures import MIN_WEIGHT, Gaussians, Mixtures
 from xlingual.model import AcousticModel
 from xlingual.training.statistics import Moments, Statistics
 
+MIN_EXAMPLES = 3  # HERest's default for -m
 _SEEN = 1e-3  # frames below which a Gaussian keeps its parameters
 _MIN_TRANSITION = 1e-4  # an arc that one small corpus never used must stay open
 
