@@ -38,9 +38,14 @@ gaussians=$((frames / 40))
 leaves=$(awk "BEGIN { print int(1.25 * sqrt($frames)) }")
 
 recognise() {  # MODEL_FOLDER PART
-  script=steps/decode.sh
-  [ ! -f "$1/final.alimdl" ] || script=steps/decode_fmllr.sh
-  $script --nj 1 --skip-scoring true --acwt 0.125 --lattice-beam 4 "$1/graph" "data/$2" "$1/decode_$2"
+  options="--nj 1 --skip-scoring true --acwt 0.125"
+  if [ -f "$1/final.alimdl" ]; then
+    # The first pass of decode_fmllr.sh has a beam of its own, under which a lattice of phones can take minutes.
+    steps/decode.sh $options --beam 10 --lattice-beam 2 --model "$1/final.alimdl" "$1/graph" "data/$2" "$1/first_$2"
+    steps/decode_fmllr.sh $options --lattice-beam 4 --si-dir "$1/first_$2" "$1/graph" "data/$2" "$1/decode_$2"
+  else
+    steps/decode.sh $options --lattice-beam 4 "$1/graph" "data/$2" "$1/decode_$2"
+  fi
 }
 
 try_on_dev() {  # MODEL_FOLDER
