@@ -29,6 +29,7 @@ FRAMES_PER_COMPONENT = 100
 _GUESS_DEVIATION = 3.0  # of each channel's first guess, beside mel-cepstra
 _HELD_OUT = 6000  # frames, at most, on which gains are measured
 _AMPLE = 12  # times what is held out
+_ENOUGH, _ENOUGH_EACH = 500_000, 4000  # frames for EM: in all, or for each of many components
 _SHARD = 30_000  # frames
 _DELTA_DEVIATION = 0.7  # beside 1 for each channel
 _INPUT_VARIANCE = 2  # in all, for each channel; these two settle what counts in k-means
@@ -167,7 +168,7 @@ def _stretched(
 
     That model is the final one, if those are so few that they would add nothing to it.
     """
-    sizes = survey.sizes
+    sizes = _enough(survey.sizes, examples.design)
     frames = sum(sizes.values())
     step = max(frames // _HELD_OUT, 5)
     held = set(list(sizes)[step // 2 :: step] if examples.design.stretch and len(sizes) >= step else ())
@@ -184,6 +185,12 @@ def _stretched(
             model, history = train(sizes)
         model = replace(model, gains=(slopes + slopes.mean()) / 2)  # one channel's slope is noisy
     return TrainedMpcca(model, tuple(history), frames, len(sizes), speech.corpus.skipped)
+
+
+def _enough(sizes: Mapping[str, int], design: Design) -> dict[str, int]:
+    """An even choice of the utterances, if they have more frames than the mixture can learn from."""
+    share = max(_ENOUGH, _ENOUGH_EACH * design.components) / sum(sizes.values())
+    return {key: size for place, (key, size) in enumerate(sizes.items()) if place * share % 1 < share}
 
 
 def _coding(moments: tuple[Floats, Floats], channels: int, design: Design) -> Coding:

@@ -3,8 +3,9 @@
 After the 1999 Johns Hopkins workshop on language-independent acoustic modelling.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -28,14 +29,15 @@ from xlingual.transfer.result import Transferred
 from xlingual.transfer.targets import target_tier
 
 _FREE = Weighting(1.0, 0.0)
+_HELD = 200  # recognised utterances that are counted together
 
 
-def recognise_source(name: str, source: AcousticModel, speech: Speech, level: str) -> dict[str, Tier]:
+def recognise_source(name: str, source: AcousticModel, speech: Speech, level: str) -> Iterator[tuple[str, Tier]]:
     """Recognition in a free loop. At state level, each state is first made a one-state model of its own."""
     if level == "phone":
         decoder = Decoder(source)
         found = speech.map(lambda _, frames: decoder(frames, _FREE).tier("phone"), f"recognising with {name}")
-        return {utterance.id: tier for utterance, tier in found}
+        return ((utterance.id, tier) for utterance, tier in found)
     units = {str(s): unit for s, unit in source_units(name, source).items() if is_lendable(source.places[s].phone)}
     stay = np.clip(staying(source), 0.05, 0.95)
     states = AcousticModel(
@@ -46,7 +48,7 @@ def recognise_source(name: str, source: AcousticModel, speech: Speech, level: st
     )
     decoder = Decoder(states, loop_network(list(units)))
     found = speech.map(lambda _, frames: decoder(frames, _FREE).tier("phone"), f"recognising with {name}")
-    return {utterance.id: _named(tier, units) for utterance, tier in found}
+    return ((utterance.id, _named(tier, units)) for utterance, tier in found)
 
 
 def _named(tier: Tier, units: Mapping[str, Unit]) -> Tier:
@@ -64,8 +66,12 @@ def confuse_source(
             f"the alignment has {some(alignments, 3)}; the data has {some((u.id for u in speech.corpus.utterances), 3)}"
         )
         raise XlingualError(f"the alignment and the data share no utterance: {sides}")
-    targets = {utterance.id: target_tier(alignments[utterance.id], level, clock) for utterance in shared}
-    return confuse(targets, recognise_source(name, source, speech.subset(shared), level), clock, name)
+    heard = recognise_source(name, source, speech.subset(shared), level)
+    total = Confusion.empty()
+    while part := dict(islice(heard, _HELD)):
+        total += confuse({key: target_tier(alignments[key], level, clock) for key in part}, part, clock, name)
+    order = sorted(range(len(total.sources)), key=total.sources.__getitem__)
+    return Confusion(total.targets, tuple(sorted(total.sources)), total.counts[:, order])
 
 
 def aligned(model: AcousticModel, speech: Speech) -> dict[str, Alignment]:
