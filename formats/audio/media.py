@@ -18,6 +18,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from xlingual.base.forking import forbid_forking
 from xlingual.errors import UtteranceError
 
 SUFFIXES = (".m4a", ".aac", ".wma", ".amr", ".3gp", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mts", ".mpg")
@@ -38,6 +39,7 @@ def is_media(path: str) -> bool:
 
 def open_decoded(path: str) -> IO[bytes]:
     """The first sound track, as a file that libsndfile reads."""
+    forbid_forking()
     status = Path(path).stat()
     key = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
     with _lock:

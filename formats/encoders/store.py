@@ -8,6 +8,7 @@ from threading import Lock
 import numpy as np
 
 from xlingual.base.arrays import Frames
+from xlingual.base.forking import forbid_forking
 
 _MEMORY_BYTES = 32 << 20
 _DISK_BYTES = 4 << 30  # ten hours or more; then the store starts afresh
@@ -23,6 +24,7 @@ class Store:
         self._end = 0
 
     def get(self, key: Hashable, make: Callable[[], Frames]) -> Frames:
+        forbid_forking()
         with self._lock:
             if place := self._places.get(key):
                 start, shape = place
