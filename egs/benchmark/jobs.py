@@ -1,10 +1,13 @@
 """Each job as a command of ours, the command of its peer, and a comparison of what the two wrote in out/."""
 
+import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +17,11 @@ from inputs import Inputs, kaldi_scripts, write
 from measure import PYTHON
 
 from xlingual.base.clock import Clock
+from xlingual.formats.encoders import find_encoder
 from xlingual.formats.htk.parameters import read_parameters
 from xlingual.formats.kaldi.tables import read_table
+from xlingual.formats.native.front_end import write_front_end
+from xlingual.frontend import FrontEnd
 from xlingual.tools import api
 
 BEAMS = (20, 30, 40, 50, 60, 80, 100, 125, 150, 200, 250, 400)
@@ -187,6 +193,16 @@ def _kaldi_mfcc(dither: int, inputs: Inputs, _: bool) -> Race:
     )
 
 
+def _encoder(inputs: Inputs, _: bool) -> Race:
+    data, script = inputs.audio("dev"), shlex.quote(str(Path(__file__).resolve().with_name("torch_encoder.py")))
+    write_front_end(inputs.work / "out", FrontEnd(find_encoder("openai/whisper-base")))
+    return Race(
+        f"xlingual features -C out/frontend.json --data {data} --out ark:out/ours.ark",
+        f"{shlex.quote(_TORCH)} {script} {data} out/peer.ark",
+        lambda *_: _numbers_agree(_archives(inputs), 0.05, np.mean),  # ours are rounded to 8 bits
+    )
+
+
 def _large_mmf(inputs: Inputs, _: bool) -> Race:
     folder = inputs.large_mmf()
 
@@ -234,6 +250,7 @@ def _transfer(inputs: Inputs, installed: bool) -> Race:
 
 _HTK = shutil.which("HVite") is not None
 _KALDI = shutil.which("gmm-align-compiled") is not None and (kaldi_scripts() / "steps").is_dir()
+_TORCH = os.environ.get("TORCH_PYTHON", sys.executable if find_spec("torch") else "")
 _ALIGNER = "compile-train-graphs, gmm-align-compiled"
 JOBS = {
     "loop": Job("Phone loop, 2,000 Gaussians", "HVite", _HTK, partial(_against_hvite, "decode")),
@@ -246,6 +263,7 @@ JOBS = {
     "plp": Job("PLP", "HCopy", _HTK, partial(_hcopy, "plp")),
     "kaldi-mfcc": Job("MFCC", "compute-mfcc-feats", _KALDI, partial(_kaldi_mfcc, 1)),
     "kaldi-mfcc-plain": Job("MFCC without dither", "compute-mfcc-feats", _KALDI, partial(_kaldi_mfcc, 0)),
+    "encoder": Job("Four layers of whisper-base, 10 minutes", "torch", bool(_TORCH), _encoder),
     "mmf": Job("Load and save a 50 MB text MMF, imports apart", "HHEd", _HTK, _large_mmf),
     "confuse": Job("Confusion matrix, two CTMs of a million lines", "a pandas merge", True, _confusion),
     "transfer": Job("`transfer`, 10 minutes", "train_mono.sh, align_si.sh, train_deltas.sh", _KALDI, _transfer),

@@ -2,6 +2,7 @@
 
 CORPUS is a folder from egs/russian/prepare.py. Inputs are made in WORK and kept for the next run.
 HTK and Kaldi are taken from the PATH, and Kaldi's scripts from $KALDI_SCRIPTS or $KALDI_ROOT.
+$TORCH_PYTHON names a Python with torch and transformers, if this one has none.
 """
 
 import argparse

@@ -15,10 +15,19 @@ def remembered(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
     except RuntimeError:  # a user without a home, as in some containers
         return make()
     note = cache / "xlingual" / kind / hashlib.sha256(repr(key).encode()).hexdigest()
-    with suppress(OSError, zlib.error):  # its checksum also shows a note that others are still writing
-        return zlib.decompress(note.read_bytes())
+    # The checksum also shows a note that another run is still writing.
+    with suppress(OSError, zlib.error), note.open("rb") as file:
+        if _is_ours(os.fstat(file.fileno())):
+            return zlib.decompress(file.read())
     content = make()
     with suppress(OSError):
         note.parent.mkdir(0o700, parents=True, exist_ok=True)
+        note.unlink(missing_ok=True)
+        note.touch(0o600, exist_ok=False)
         note.write_bytes(zlib.compress(content))
     return content
+
+
+def _is_ours(status: os.stat_result) -> bool:
+    """On a cluster the cache may lie in a shared folder, where others could leave a note."""
+    return not hasattr(os, "getuid") or (status.st_uid == os.getuid() and not status.st_mode & 0o022)

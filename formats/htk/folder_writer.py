@@ -1,6 +1,9 @@
 """Writing a model as a folder that HVite and HERest take unedited."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 from xlingual.corpus import Corpus
@@ -12,6 +15,7 @@ from xlingual.formats.htk.kind import coding_of
 from xlingual.formats.htk.mmf.writer import MmfWriter
 from xlingual.formats.lexicon import write_htk_dictionary
 from xlingual.formats.native.front_end import write_front_end
+from xlingual.lang.entries import collected
 from xlingual.lang.lexicon import Lexicon, Pronunciation
 from xlingual.lang.phones import SHORT_PAUSE, SPOKEN_NOISE, is_silence, is_speech, join_context
 from xlingual.model import AcousticModel
@@ -47,18 +51,24 @@ def write_htk_folder(folder: Path, model: AcousticModel, corpus: Corpus | None =
 def _words(corpus: Corpus, lexicon: Lexicon, model: AcousticModel) -> Lexicon:
     """The lexicon's words and the transcripts' own spellings, each of which a pause may follow."""
     tokens = dict.fromkeys(token for utterance in corpus.utterances for token in utterance.words or ())
-    entries = {**dict(lexicon.pronounce(list(tokens))), **lexicon.entries}
-    rows = []
-    for word, ways in entries.items():
-        for way in ways:
-            names = [name for phone in way.phones if (name := model.spelling(phone))]
-            if names and len(names) == len(way.phones):  # HVite refuses a whole dictionary for one missing phone
-                rows += [(word, way._replace(phones=(*names, *pause))) for pause in _pauses_after(names[-1], model)]
+    typed = dict(lexicon.pronounce(list(tokens)))
+    entries = chain(lexicon.entries.items(), (entry for entry in typed.items() if entry[0] not in lexicon.entries))
+    spelling = cache(model.spelling)
+    pauses_after = cache(partial(_pauses_after, model=model))
+
+    def rows() -> Iterator[tuple[str, Pronunciation]]:
+        for word, ways in entries:
+            for way in ways:
+                names = tuple(filter(None, map(spelling, way.phones)))
+                if names and len(names) == len(way.phones):  # HVite refuses a whole dictionary for one missing phone
+                    for pause in pauses_after(names[-1]):
+                        yield word, Pronunciation(names + pause, way.probability)
+
     extras = {}
     if model.silence:
         extras = dict.fromkeys((model.silence, *_SENTENCE_ENDS), (Pronunciation((model.silence,)),))
         extras |= dict.fromkeys(_UNKNOWN_WORDS, (Pronunciation((model.spelling(SPOKEN_NOISE) or model.silence,)),))
-    return Lexicon(extras | dict(Lexicon.collect(rows).entries))
+    return Lexicon(extras | collected(rows()))
 
 
 def _pauses_after(phone: str, model: AcousticModel) -> list[tuple[str, ...]]:

@@ -10,6 +10,7 @@ STRING = r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\S+)"""
 _FIELD = re.compile(rf"(?:{STRING})(?=\s|$)")
 _ESCAPE = re.compile(rb"\\(?:([0-3][0-7]{2})|(.))", re.DOTALL)
 _PLAIN = re.compile(r"[!#-&(-\[\]-~]+")
+_SPELLINGS = [f"\\{chr(b)}" if b in b'"\\' else chr(b) if 32 <= b < 127 else f"\\{b:03o}" for b in range(256)]
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 
 
@@ -52,8 +53,7 @@ def in_quotes(name: str) -> str:
     raw = name.encode()
     if len(raw) > MAX_NAME_BYTES:
         raise XlingualError(f"HTK takes names of at most {MAX_NAME_BYTES} bytes, and {name[:40]!r}... is longer")
-    spelled = (f"\\{chr(b)}" if b in b'"\\' else chr(b) if 32 <= b < 127 else f"\\{b:03o}" for b in raw)
-    return f'"{"".join(spelled)}"'
+    return f'"{raw.decode("latin-1").translate(_SPELLINGS)}"'
 
 
 def quoted(name: str) -> str:

@@ -3,9 +3,8 @@
 The front end is settled and checked, the words are looked up, and recordings are cut where that is needed.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from xlingual.aligner.long_audio import Segmented, segment
 from xlingual.corpus import Corpus
 from xlingual.corpus.bandwidth import check_bandwidth
 from xlingual.corpus.speech import Speech
@@ -13,14 +12,17 @@ from xlingual.formats.corpus import excerpt
 from xlingual.frontend import FrontEnd
 from xlingual.model import AcousticModel
 from xlingual.model.coverage import check_learnable, covering
-from xlingual.recognition.identify import identified
+
+# The search is imported where it is used: it brings numba, which `features` would otherwise wait for.
+if TYPE_CHECKING:
+    from xlingual.aligner.long_audio import Segmented
 
 
 class Transcribed(NamedTuple):
     """A model that can say a corpus and compute its features, and the corpus in the pieces that it aligns."""
 
     model: AcousticModel
-    segmented: Segmented
+    segmented: "Segmented"
 
     def speech(self, *, keep: bool = False) -> Speech:
         """What can be trained on: no speech that the transcripts leave out."""
@@ -34,6 +36,8 @@ class Transcribed(NamedTuple):
 
 def for_listening(model: AcousticModel, corpus: Corpus, name: str = "the model") -> AcousticModel:
     """The model with a front end that can be computed from this corpus. No transcripts are needed."""
+    from xlingual.recognition.identify import identified
+
     model = identified(model, corpus, name)
     check_bandwidth(corpus, model.front_end)
     return model
@@ -46,16 +50,22 @@ def speech_in(front_end: FrontEnd, corpus: Corpus, *, keep: bool = False, exact:
 
 
 def for_aligning(model: AcousticModel, corpus: Corpus, *, cut: bool = True) -> Transcribed:
+    from xlingual.aligner.long_audio import Segmented
+
     model = for_listening(covering(model, corpus), corpus)
     return in_pieces(model, corpus) if cut else Transcribed(model, Segmented(corpus))
 
 
 def in_pieces(model: AcousticModel, corpus: Corpus) -> Transcribed:
     """For a model that is already prepared, and a part of the corpus that it was prepared for."""
+    from xlingual.aligner.long_audio import segment
+
     return Transcribed(model, segment(corpus, excerpt, model))
 
 
 def for_learning(corpus: Corpus) -> Corpus:
     """The pieces from which to make a model of a language that has none yet."""
+    from xlingual.aligner.long_audio import segment
+
     check_learnable(corpus)
     return segment(corpus, excerpt).spoken
