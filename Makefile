@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/xlingual demo out/demo
 
 test: .venv/.test
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 check: .venv/.check
 	$(BIN)/ruff check .
