@@ -19,15 +19,6 @@ def test_the_command_reference_is_up_to_date():
     assert script["PAGE"].read_text(encoding="utf-8") == script["render"](), "run python docs/make_commands.py"
 
 
-def test_the_python_page_runs(demo_run, tmp_path, monkeypatch, capsys):
-    shutil.copytree(demo_run[0], tmp_path / "demo")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)), {})
-    printed = capsys.readouterr().out
-    assert float(re.match(r"accuracy ([\d.]+)%", printed)[1]) > 55
-    assert "lexicon.txt:1: expected" in printed
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

@@ -12,6 +12,7 @@ from xlingual.tools.common.running import command_line, job, note_unused
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model, models_beside
 from xlingual.training.baum_welch import Trained
 from xlingual.training.map import map_adapt
+from xlingual.training.speakers import with_sat_trained
 
 
 @job
@@ -35,8 +36,10 @@ def adapt(
     placing.check_corrected(corrected)
     output = ModelOutput.of(out)
     prepared = for_aligning(model, corpus)
-    adapted = map_adapt(prepared.model, prepared.speech(keep=True))
-    adapted = replace(adapted, model=placing.with_conventions(adapted.model, corrected, as_spellings(phones)))
+    speech = prepared.speech(keep=True)
+    adapted = map_adapt(prepared.model, speech)
+    model = with_sat_trained(adapted.model, prepared.model, speech, map_adapt)
+    adapted = replace(adapted, model=placing.with_conventions(model, corrected, as_spellings(phones)))
     if output:
         others = map(prepared.beside, simpler)
         output.write(adapted.model, corpus, [map_adapt(other.model, other.speech(keep=True)).model for other in others])

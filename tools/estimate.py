@@ -49,6 +49,8 @@ def estimate(
         if given < total:
             raise XlingualError(f"only {given} of {total} shards are here; did a job fail?")
     model = for_listening(model, corpus) if corpus else model
+    if model.speaker_adaptive:
+        logger.warning("statistics are of unadapted speech, so only `train` can renew the Gaussians for adapted speech")
     priors = estimation.MAXIMUM_LIKELIHOOD if maximum_likelihood else estimation.CAUTIOUS
     model = estimation.estimate(model, statistics, priors, min_examples)
     if output:

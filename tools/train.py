@@ -22,6 +22,7 @@ from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, a
 from xlingual.tools.mpcca_tandem import ExtractorLike, tandem_front_end
 from xlingual.training.baum_welch import MAX_GAUSSIANS, Trained, reestimate, train_from_flat
 from xlingual.training.estimation import CAUTIOUS, MAXIMUM_LIKELIHOOD, MIN_EXAMPLES
+from xlingual.training.speakers import with_sat_trained
 from xlingual.transfer.discriminative import Lesson
 
 
@@ -77,7 +78,9 @@ def train(
             min_examples=min_examples,
             priors=MAXIMUM_LIKELIHOOD if maximum_likelihood else CAUTIOUS,
         )
-        trained = run(prepared.model, prepared.speech(keep=True))
+        speech = prepared.speech(keep=True)
+        trained = run(prepared.model, speech)
+        trained = replace(trained, model=with_sat_trained(trained.model, prepared.model, speech, run))
         others = (prepared.beside(other) for other in simpler if output)
         simpler = [run(other.model, other.speech(keep=True)).model for other in others]
     if output:

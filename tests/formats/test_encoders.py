@@ -16,6 +16,7 @@ from tiny_encoder import WIDTH, babble, tiny_weights, write_tiny_encoder, write_
 from xlingual.errors import UtteranceError, XlingualError
 from xlingual.formats.encoders import encode, encode_coarse, find_encoder, refine_frames
 from xlingual.formats.encoders.finding import load_network
+from xlingual.formats.encoders.integer_tile import has_instructions
 from xlingual.formats.encoders.kernels import gelu
 from xlingual.formats.encoders.windows import plan_windows
 from xlingual.frontend.encoder import Encoder
@@ -52,7 +53,8 @@ def test_the_default_is_the_fourth_layer_of_whisper_base(whisper):
     assert (encoder.layers, encoder.dimension) == ((4,), 512)
     outputs = load_network(encoder)(babble(0.8) / 32768)
     assert len(outputs) == 4
-    np.testing.assert_allclose(outputs[3][:, ::16], STORED["base"], atol=1e-3)
+    error = np.linalg.norm(outputs[3][:, ::16] - STORED["base"]) / np.linalg.norm(STORED["base"])
+    assert error < (0.07 if has_instructions() else 1e-3)  # its products are rounded to 8 bits where that is faster
 
 
 def test_gelu_is_exact_in_single_precision():

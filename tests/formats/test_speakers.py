@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from small_models import random_mixtures, random_model
+from small_models import random_mixtures, random_model, random_speech
 
 from xlingual.formats import mfa
 from xlingual.formats.kaldi.tables import read_table, write_table
@@ -12,6 +12,7 @@ from xlingual.formats.models import read_model, write_model
 from xlingual.formats.speakers import write_transforms
 from xlingual.frontend import Transform
 from xlingual.scorer import Scorer
+from xlingual.tools import api
 
 
 @pytest.fixture
@@ -62,3 +63,16 @@ def test_kaldi_applies_the_same_transform(rng, tmp_path, kaldi):
     write_table(tmp_path / "in.ark", [("ann", frames)])
     kaldi("transform-feats", f"ark:{tmp_path}/trans", f"ark:{tmp_path}/in.ark", f"ark:{tmp_path}/out.ark")
     np.testing.assert_allclose(dict(read_table(tmp_path / "out.ark"))["ann"], transform(frames), atol=1e-5)
+
+
+@pytest.mark.parametrize("command", ["train", "adapt", "reduce"])
+def test_a_command_that_changes_a_model_renews_both_sets(rng, tmp_path, command):
+    model = random_model(rng)
+    model = model.with_sat(model.mixtures.untie())
+    corpus = random_speech(rng, model).corpus
+    arguments = {"model": model, "data": corpus, "out": tmp_path / "model"}
+    getattr(api, command)(**arguments)
+    frames = rng.normal(size=(5, 3)).astype(np.float32)
+    again = read_model(tmp_path / "model")
+    assert again.speaker_adaptive
+    assert not np.allclose(phone_scores(again.for_adapted_speech(), frames), phone_scores(model, frames), atol=1e-2)

@@ -131,7 +131,7 @@ def _running_options() -> list[click.Option]:
             ["--jobs"],
             type=click.IntRange(1),
             metavar="N",
-            help="The number of threads to work on.  [default: all cores]",
+            help="The number of cores to work on.  [default: all cores]",
         ),
         option(
             ["--scheduler"],

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, combinations
 from typing import NamedTuple
 
@@ -185,7 +185,12 @@ def _in_turn(parts: Sequence[tuple[Pronunciation, ...]]) -> tuple[Pronunciation,
 
 def as_phones(tokens: Sequence[str]) -> list[Word]:
     """A transcript that is already phones."""
-    return [Word(token, (Pronunciation((token,)),)) for token in tokens]
+    return list(map(_as_phone, tokens))
+
+
+@lru_cache(4096)
+def _as_phone(token: str) -> Word:
+    return Word(token, (Pronunciation((token,)),))
 
 
 def first_pronunciations(words: Sequence[Word]) -> list[str]:

@@ -17,7 +17,11 @@ MAX_GROUP = 10_000  # Gaussians that may merge with one another: the table of pa
 def reduce_model(model: AcousticModel, budget: int, occupancy: Floats | None = None) -> AcousticModel:
     """At most `budget` Gaussians, shared among the streams as they are now."""
     budgets = [budget * len(stream.gaussians) // model.gaussian_count for stream in model.streams]
-    return replace(model, streams=tuple(reduced(s, b, occupancy) for s, b in zip(model.streams, budgets, strict=True)))
+    streams = tuple(reduced(stream, most, occupancy) for stream, most in zip(model.streams, budgets, strict=True))
+    smaller = replace(model, streams=streams)
+    if sat := model.speaker_adaptive:
+        return smaller.with_sat(reduced(sat.adapted, budget, occupancy), sat.transforms)
+    return smaller
 
 
 def reduced(stream: Mixtures, budget: int, occupancy: Floats | None = None) -> Mixtures:

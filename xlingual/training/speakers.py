@@ -14,6 +14,7 @@ from xlingual.frontend import Transform
 from xlingual.model import AcousticModel
 from xlingual.recognition.decoder import Recogniser, Weighting
 from xlingual.recognition.search import Evidence, Occupation, best_path
+from xlingual.training.baum_welch import Trained
 from xlingual.training.fmllr import Fmllr, can_adapt
 
 AnyRecogniser = TypeVar("AnyRecogniser", bound=Recogniser)
@@ -62,6 +63,16 @@ def adapt_to_transcripts(aligner: Aligner, speech: Speech) -> tuple[AcousticMode
 
     target = aligner.model.for_adapted_speech()
     return target, speech.for_speakers(_transforms(target, speech, said, 0.0))
+
+
+def with_sat_trained(
+    trained: AcousticModel, given: AcousticModel, speech: Speech, train: Callable[[AcousticModel, Speech], Trained]
+) -> AcousticModel:
+    """`trained` came of `given` by `train`. Any Gaussians for adapted speech go through the same, on such speech."""
+    if not given.speaker_adaptive:
+        return trained
+    adapted = train(*adapt_to_transcripts(Aligner(given, speech.corpus.lexicon), speech))
+    return trained.with_sat(adapted.model.mixtures)
 
 
 def _transforms(
