@@ -38,7 +38,7 @@ def screen(model: AcousticModel, speech: Speech, kept: Iterable[Utterance] = ())
         return alignment, misfit(frames, alignment.tier("phone"), lengths), lengths
 
     wanted, alignments, phones, overall = {utterance.id for utterance in kept}, {}, {}, {}
-    for utterance, (alignment, misfits, lengths) in speech.map(measure, "checking the transcripts"):
+    for utterance, (alignment, misfits, lengths) in speech.map(measure, "checking the transcripts", apart=True):
         phones[utterance.id] = misfits, lengths
         overall[utterance.id] = utterance_misfit(alignment.tier("phone"), misfits)
         if utterance.id in wanted:
