@@ -130,8 +130,8 @@ class Kaldi(Scene):
         shutil.copytree(source / "dict", "data/local/dict")
         api.features(api.read_front_end("conf/mfcc.conf"), data, out=f"ark,scp:{data}/feats.ark,{data}/feats.scp")
         scripts = os.environ.get("KALDI_SCRIPTS")
-        if not (scripts and shutil.which("gmm-compute-likes")):  # xlingual needs only the symbols and the topology
-            shutil.copytree(source, "data/lang", ignore=shutil.ignore_patterns("conf", "final.*", "ali.*"))
+        if not (scripts and shutil.which("gmm-compute-likes")):
+            self.write_lang(source)
             return
         monkeypatch.setenv("PATH", f"{scripts}/utils", prepend=os.pathsep)
         preparation = f"""ln -s {scripts}/steps {scripts}/utils .; echo 'export LC_ALL=C' > path.sh
@@ -139,6 +139,13 @@ class Kaldi(Scene):
             utils/lang/check_phones_compatible.sh data/lang/phones.txt {source}/phones.txt
             utils/utt2spk_to_spk2utt.pl {data}/utt2spk > {data}/spk2utt; steps/compute_cmvn_stats.sh {data}"""
         subprocess.run(["bash", "-euo", "pipefail", "-c", preparation], check=True)
+
+    def write_lang(self, source):
+        """The part of prepare_lang.sh's folder that xlingual and arpa2fst read: the symbols and the topology."""
+        shutil.copytree(source, "data/lang", ignore=shutil.ignore_patterns("conf", "final.*", "ali.*"))
+        words = sorted({line.split()[0] for line in Path("data/local/dict/lexicon.txt").read_text().splitlines()})
+        symbols = ["<eps>", *words, "#0", "<s>", "</s>"]
+        Path("data/lang/words.txt").write_text("".join(f"{word} {number}\n" for number, word in enumerate(symbols)))
 
     def check(self, reader):
         assert agreement("exp/transfer", "exp/corrected_ali") == 1
