@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from xlingual.aligner.forced import Aligner
 from xlingual.corpus import Corpus, Utterance
 from xlingual.errors import XlingualError
 from xlingual.formats.files.reading import PathLike
@@ -20,6 +21,8 @@ from xlingual.tools.common.preparing import for_listening, in_pieces
 from xlingual.tools.common.running import command_line, job
 from xlingual.tools.inputs import DataLike, LexiconLike, ModelLike, as_corpus, as_model
 from xlingual.training import statistics
+from xlingual.training.speakers import adapt_to_transcripts
+from xlingual.training.statistics import Statistics
 
 
 @job
@@ -41,23 +44,34 @@ def accumulate(
     # The whole corpus settles the model and each speaker's mean, so that all shards agree on them.
     model = for_listening(covering(model, corpus), corpus)
     own = corpus.utterances[len(corpus) * (number - 1) // total : len(corpus) * number // total]
-    found = _gathered(model, corpus, own) if own else statistics.Statistics.zeros(model)
+    found, adapted = _gathered(model, corpus, own)
     digest = sha256("\n".join(utterance.id for utterance in corpus.utterances).encode()).hexdigest()
-    gathered = Gathered(found, model_digest(model), (Shard(digest, number, total),), corpus.skipped)
+    gathered = Gathered(found, model_digest(model), (Shard(digest, number, total),), corpus.skipped, adapted)
     if out:
         write_statistics(out, gathered)
     return gathered
 
 
-def _gathered(model: AcousticModel, corpus: Corpus, own: Sequence[Utterance]) -> statistics.Statistics:
+def _gathered(model: AcousticModel, corpus: Corpus, own: Sequence[Utterance]) -> tuple[Statistics, Statistics | None]:
+    """For the model's Gaussians, and for any that it has for adapted speech."""
+    is_sat = model.speaker_adaptive is not None
+    nothing = Statistics.zeros(model), Statistics.zeros(model.for_adapted_speech()) if is_sat else None
+    if not own:
+        return nothing
     by_speaker = any(isinstance(stage, Normalise) and stage.per == "speaker" for stage in model.front_end.stages)
-    speakers = {utterance.speaker for utterance in own if by_speaker and utterance.speaker}
+    speakers = {utterance.speaker for utterance in own if (by_speaker or is_sat) and utterance.speaker}
     ids = {utterance.id for utterance in own}
     needed = corpus.subset(u for u in corpus.utterances if u.id in ids or u.speaker in speakers)
     prepared = in_pieces(model, needed)
     speech, wholes = prepared.speech(), prepared.segmented.wholes
     pieces = [piece for piece in speech.corpus.utterances if wholes.get(piece.id, piece).id in ids]
-    return statistics.accumulate(model, speech.subset(pieces)) if pieces else statistics.Statistics.zeros(model)
+    if not pieces:
+        return nothing
+    plain = statistics.accumulate(model, speech.subset(pieces))
+    if not is_sat:
+        return plain, None
+    twin, adapted = adapt_to_transcripts(Aligner(model, corpus.lexicon), speech)
+    return plain, statistics.accumulate(twin, adapted.subset(pieces))
 
 
 @command_line("accumulate")

@@ -39,7 +39,7 @@ def estimate(
     """
     simpler = models_beside(model)
     model, corpus = as_model(model), None if data is None else as_corpus(data, lexicon)
-    statistics, digest, shards, skipped = sum_statistics(parts)
+    statistics, digest, shards, skipped, adapted = sum_statistics(parts)
     output = ModelOutput.of(out)
     if digest != model_digest(model):
         model = with_spoken_noise(model)  # as `accumulate` adds for unknown words
@@ -49,10 +49,13 @@ def estimate(
         if given < total:
             raise XlingualError(f"only {given} of {total} shards are here; did a job fail?")
     model = for_listening(model, corpus) if corpus else model
-    if model.speaker_adaptive:
-        logger.warning("statistics are of unadapted speech, so only `train` can renew the Gaussians for adapted speech")
     priors = estimation.MAXIMUM_LIKELIHOOD if maximum_likelihood else estimation.CAUTIOUS
-    model = estimation.estimate(model, statistics, priors, min_examples)
+    given, model = model, estimation.estimate(model, statistics, priors, min_examples)
+    if given.speaker_adaptive:
+        twin = given.for_adapted_speech()
+        if adapted and adapted.shapes != Statistics.zeros(twin).shapes:
+            raise XlingualError("the statistics were gathered with another model")
+        model = model.with_sat((estimation.estimate(twin, adapted, priors, min_examples) if adapted else twin).mixtures)
     if output:
         if simpler:
             logger.warning("the statistics are those of the folder's best model, so its others stay as they were")

@@ -24,7 +24,8 @@ def sum_statistics(parts: Iterable[PathLike | Gathered], *, out: PathLike | None
         if total is not None:
             _check_addable(total, more, name)
             added = total.statistics.__iadd__(more.statistics)
-            more = Gathered(added, total.model, total.shards + more.shards, total.skipped | more.skipped)
+            adapted = total.adapted and more.adapted and total.adapted.__iadd__(more.adapted)
+            more = Gathered(added, total.model, total.shards + more.shards, total.skipped | more.skipped, adapted)
         total = more
     if total is None:
         raise XlingualError("give at least one file of statistics")
@@ -34,7 +35,7 @@ def sum_statistics(parts: Iterable[PathLike | Gathered], *, out: PathLike | None
 
 
 def _check_addable(total: Gathered, more: Gathered, name: object) -> None:
-    if (more.model, more.statistics.shapes) != (total.model, total.statistics.shapes):
+    if (more.model, more.shapes) != (total.model, total.shapes):
         raise XlingualError(f"{name} was gathered with another model than the statistics before it")
     for shard in more.shards:
         if any(s.corpus == shard.corpus and (s == shard or s.total != shard.total) for s in total.shards):

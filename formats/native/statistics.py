@@ -2,10 +2,11 @@
 
 import json
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from xlingual.base.arrays import Floats
 from xlingual.errors import FormatError
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.files.writing import new_file
@@ -13,8 +14,9 @@ from xlingual.formats.plugin import read_arrays
 from xlingual.model import AcousticModel
 from xlingual.training.statistics import Moments, Statistics
 
-VERSION = 1
+VERSION = 2
 _HEADER = "xlingual.statistics"
+_ADAPTED = "adapted_"
 
 
 class Shard(NamedTuple):
@@ -30,6 +32,11 @@ class Gathered(NamedTuple):
     model: str  # its digest
     shards: tuple[Shard, ...]
     skipped: dict[str, str]
+    adapted: Statistics | None = None  # for the second Gaussians of a speaker-adaptive model; not in version 1
+
+    @property
+    def shapes(self) -> list[list[tuple[int, ...]]]:
+        return [statistics.shapes for statistics in (self.statistics, self.adapted) if statistics]
 
     def __str__(self) -> str:
         found = self.statistics
@@ -44,19 +51,16 @@ def model_digest(model: AcousticModel) -> str:
 
 
 def write_statistics(path: PathLike, gathered: Gathered) -> None:
-    statistics = gathered.statistics
-    header = {
-        "version": VERSION,
-        "model": gathered.model,
-        "shards": gathered.shards,
-        "skipped": gathered.skipped,
-        "streams": [(moments.dimension, moments.full) for moments in statistics.streams],
-        "totals": (statistics.log_likelihood, statistics.frames, statistics.utterances),
-    }
-    arrays = {_HEADER: np.array(json.dumps(header)), "transitions": statistics.transitions}
-    arrays |= {f"stream{index}": moments.table for index, moments in enumerate(statistics.streams)}
+    header = {"version": VERSION, "model": gathered.model, "shards": gathered.shards, "skipped": gathered.skipped}
+    arrays: dict[str, Floats] = {}
+    for prefix, statistics in {"": gathered.statistics, _ADAPTED: gathered.adapted}.items():
+        if statistics:
+            header[f"{prefix}streams"] = [(moments.dimension, moments.full) for moments in statistics.streams]
+            header[f"{prefix}totals"] = (statistics.log_likelihood, statistics.frames, statistics.utterances)
+            arrays[f"{prefix}transitions"] = statistics.transitions
+            arrays |= {f"{prefix}stream{index}": moments.table for index, moments in enumerate(statistics.streams)}
     with new_file(path) as file:
-        np.savez(file, **arrays)  # type: ignore[arg-type]
+        np.savez(file, **{_HEADER: np.array(json.dumps(header))}, **arrays)  # type: ignore[arg-type]
 
 
 def read_statistics(path: PathLike) -> Gathered:
@@ -67,10 +71,15 @@ def read_statistics(path: PathLike) -> Gathered:
             raise FormatError(path, f"version {header['version']} of a statistics file needs a newer xlingual")
         if not all(array.dtype == np.float64 and np.isfinite(array).all() for array in arrays.values()):
             raise ValueError("it holds something other than finite numbers")
-        streams = [Moments(arrays[f"stream{i}"], int(n), bool(full)) for i, (n, full) in enumerate(header["streams"])]
-        log_likelihood, frames, utterances = header["totals"]
-        statistics = Statistics(streams, arrays["transitions"], float(log_likelihood), int(frames), int(utterances))
         shards = tuple(Shard(str(corpus), int(number), int(total)) for corpus, number, total in header["shards"])
-        return Gathered(statistics, str(header["model"]), shards, dict(header["skipped"]))
+        adapted = _statistics(header, arrays, _ADAPTED) if f"{_ADAPTED}streams" in header else None
+        return Gathered(_statistics(header, arrays), str(header["model"]), shards, dict(header["skipped"]), adapted)
     except (KeyError, ValueError, TypeError, OverflowError) as error:
         raise FormatError(path, f"not statistics from `xlingual accumulate` ({error})") from None
+
+
+def _statistics(header: dict[str, Any], arrays: dict[str, Floats], prefix: str = "") -> Statistics:
+    shapes = enumerate(header[f"{prefix}streams"])
+    streams = [Moments(arrays[f"{prefix}stream{index}"], int(size), bool(full)) for index, (size, full) in shapes]
+    log_likelihood, frames, utterances = header[f"{prefix}totals"]
+    return Statistics(streams, arrays[f"{prefix}transitions"], float(log_likelihood), int(frames), int(utterances))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from small_models import random_mixtures, random_model, random_speech
 
+from xlingual.corpus import Corpus
 from xlingual.formats import mfa
 from xlingual.formats.kaldi.tables import read_table, write_table
 from xlingual.formats.models import read_model, write_model
@@ -65,11 +66,31 @@ def test_kaldi_applies_the_same_transform(rng, tmp_path, kaldi):
     np.testing.assert_allclose(dict(read_table(tmp_path / "out.ark"))["ann"], transform(frames), atol=1e-5)
 
 
-@pytest.mark.parametrize("command", ["train", "adapt", "reduce"])
-def test_a_command_that_changes_a_model_renews_both_sets(rng, tmp_path, command):
+def sat_and_speech(rng, noise):
+    """Three speakers by turns. With `noise`, one transcript has a phone that the model must be given first."""
     model = random_model(rng)
-    model = model.with_sat(model.mixtures.untie())
-    corpus = random_speech(rng, model).corpus
+    said = [replace(u, speaker=f"s{i % 3}") for i, u in enumerate(random_speech(rng, model).corpus.utterances)]
+    if noise:
+        said[0] = replace(said[0], words=(*said[0].words, "spn"))
+    return model.with_sat(model.mixtures.untie()), Corpus(tuple(said))
+
+
+@pytest.mark.parametrize("noise", [False, True])
+def test_shards_renew_both_sets_as_train_does(rng, tmp_path, noise):
+    model, corpus = sat_and_speech(rng, noise)
+    parts = [tmp_path / f"{number}.acc" for number in range(1, 14)]
+    for number, part in enumerate(parts, 1):
+        api.accumulate(model, corpus, shard=(number, len(parts)), out=part)
+    estimated = api.estimate(model, parts).model.speaker_adaptive
+    trained = api.train(corpus, model=model, iterations=1).model.speaker_adaptive
+    np.testing.assert_allclose(estimated.adapted.gaussians.means, trained.adapted.gaussians.means, atol=1e-6)
+    assert not np.allclose(estimated.adapted.gaussians.means, estimated.unadapted.gaussians.means, atol=1e-3)
+
+
+@pytest.mark.parametrize("command", ["train", "adapt", "reduce"])
+@pytest.mark.parametrize("noise", [False, True])
+def test_a_command_that_changes_a_model_renews_both_sets(rng, tmp_path, command, noise):
+    model, corpus = sat_and_speech(rng, noise)
     arguments = {"model": model, "data": corpus, "out": tmp_path / "model"}
     getattr(api, command)(**arguments)
     frames = rng.normal(size=(5, 3)).astype(np.float32)

@@ -92,7 +92,7 @@ def test_statistics_that_do_not_belong_together_are_refused(cli, job):
     cli("accumulate", "--model", "next", "-S", "list.scp", "--shard", "2/2", "--out", "next.acc")
     Path("cut.acc").write_bytes(Path("1.acc").read_bytes()[:-100])
     np.savez("pickled.npz", stream0=np.array([{}]))
-    np.savez("newer.npz", **{"xlingual.statistics": json.dumps({"version": 2})})
+    np.savez("newer.npz", **{"xlingual.statistics": json.dumps({"version": 3})})
     assert "only 1 of 2 shards" in refusal("1.acc")
     assert "count twice" in refusal(*parts, "2.acc")
     assert "count twice" in refusal("whole.acc", "2.acc")

@@ -119,10 +119,13 @@ def with_spoken_noise(model: AcousticModel) -> AcousticModel:
         exponents = None if stream.exponents is None else np.append(stream.exponents, stream.exponents.mean())
         streams.append(replace(Mixtures.join([stream, noise]), exponents=exponents))
     hmm = Hmm((model.state_count,) * 3, len(model.transitions))
-    return replace(
+    noisy = replace(
         model,
         streams=tuple(streams),
         transitions=(*model.transitions, left_to_right([0.9] * 3)),
         hmms={**model.hmms, SPOKEN_NOISE: hmm},
         tree=model.tree and Tree({**model.tree.roots, SPOKEN_NOISE: hmm.states}, model.tree.leaving),
     )
+    if sat := model.speaker_adaptive:
+        return noisy.with_sat(with_spoken_noise(model.for_adapted_speech()).mixtures, sat.transforms)
+    return noisy
