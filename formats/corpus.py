@@ -1,5 +1,6 @@
 """Any corpus, by its path."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -62,7 +63,7 @@ def read_corpus(
     if not utterances:
         raise FormatError(path, "found no speech: expected wav.scp, feats.scp, recordings, or a script of files")
     survey(utterances)
-    corpus = Corpus(tuple(utterances), lexicon)
+    corpus = Corpus(tuple(utterances), lexicon, place=os.path.realpath(data))
     for key, reason in missing.items():
         corpus.skip(key, reason)
     note_corpus(data, corpus)

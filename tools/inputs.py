@@ -91,13 +91,7 @@ def as_lexicon(lexicon: PathLike | Lexicon) -> Lexicon:
 def as_corpus(data: DataLike, lexicon: LexiconLike = None) -> Corpus:
     if not isinstance(data, Corpus):
         return read_corpus(data, lexicon)
-    if lexicon is None:
-        return replace(data, skipped=dict(data.skipped))
-    return Corpus(
-        data.utterances,
-        as_lexicon(lexicon),
-        dict(data.skipped),
-    )
+    return replace(data, lexicon=data.lexicon if lexicon is None else as_lexicon(lexicon), skipped=dict(data.skipped))
 
 
 def as_tuning_corpus(data: DataLike, corpus: Corpus) -> Corpus:

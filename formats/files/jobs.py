@@ -19,10 +19,14 @@ Origins = Callable[[], Mapping[str, Origin]]  # by the names of recordings and o
 
 @dataclass(frozen=True)
 class Job:
-    """`name` is that of a function in `xlingual.tools.api`. It is empty for a writer that is called directly."""
+    """`name` is that of a function in `xlingual.tools.api`. It is empty for a writer that is called directly.
+
+    `place` is where its speech was read from.
+    """
 
     name: str = ""
     origins: Origins = dict
+    place: str = ""
     claimed: set[Path] = field(default_factory=set)
     locks: ExitStack = field(default_factory=ExitStack)
     corpora: dict[str, Corpus] = field(default_factory=dict)  # that it has read, by path
@@ -51,9 +55,10 @@ def current_job() -> Iterator[Job]:
             yield job
 
 
-def job_name() -> str:
+def job_mark() -> str:
+    """What the running job seals a lone file with. Such a file holds one batch, so another batch is another job."""
     job = _current.get()
-    return job.name if job else ""
+    return job.name + job.place if job else ""
 
 
 def note_corpus(path: str | os.PathLike[str], corpus: Corpus) -> None:

@@ -20,7 +20,7 @@ def _mismatch(path: PathLike, job: str) -> tuple[os.stat_result, int]:
     with io.FileIO(path) as file:
         status = os.fstat(file.fileno())
         sample = file.read(min(status.st_size, _SAMPLE))
-    checksum = zlib.crc32(f"{job} {status.st_size} ".encode() + sample) * _TICK
+    checksum = zlib.crc32(os.fsencode(f"{job} {status.st_size} ") + sample) * _TICK
     return status, (status.st_mtime_ns - checksum) % _SPAN
 
 

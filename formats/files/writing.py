@@ -13,7 +13,7 @@ from typing import BinaryIO
 from urllib.parse import quote
 
 from xlingual.errors import XlingualError
-from xlingual.formats.files.jobs import Job, claim, current_job, hidden, is_unfinished, job_name
+from xlingual.formats.files.jobs import Job, claim, current_job, hidden, is_unfinished, job_mark
 from xlingual.formats.files.manifest import write_manifest
 from xlingual.formats.files.reading import PathLike, inputs, is_stream, settings, status_of
 from xlingual.formats.files.seal import is_sealed, seal
@@ -40,10 +40,10 @@ def check_output(path: PathLike, *, folder: bool) -> Path:
             if not (earlier.is_empty or earlier.is_rerun):
                 _check_outside(path, target, read)
             earlier.check()
-        elif target.exists() and target.stat().st_size and not is_sealed(target, job.name):
+        elif target.exists() and target.stat().st_size and not is_sealed(target, job_mark()):
             _check_outside(path, target, read)
             if not settings().overwrite:
-                raise XlingualError(f"{path} was not written by this command, or has been changed since; {CURE}")
+                raise XlingualError(f"{path} is from another command or other speech, or has been changed; {CURE}")
     return target
 
 
@@ -85,7 +85,7 @@ def new_file(path: PathLike) -> Iterator[BinaryIO]:
         try:
             with fresh:
                 yield fresh
-            seal(path, job_name())
+            seal(path, job_mark())
         except BaseException:
             Path(path).unlink(missing_ok=True)
             raise
@@ -93,7 +93,7 @@ def new_file(path: PathLike) -> Iterator[BinaryIO]:
         with Path(path).open("wb") as device:
             yield device
     else:
-        with current_job() as job, _named_if_full(path):
+        with current_job(), _named_if_full(path):
             target = check_output(path, folder=False)
             target.parent.mkdir(parents=True, exist_ok=True)
             partial = hidden(target, "new")
@@ -102,7 +102,7 @@ def new_file(path: PathLike) -> Iterator[BinaryIO]:
                 with file:
                     _keep_permissions(target, partial)
                     yield file
-                seal(partial, job.name)
+                seal(partial, job_mark())
                 check_output(path, folder=False)  # a person may have saved it meanwhile
                 partial.replace(target)
             finally:

@@ -263,16 +263,34 @@ def test_a_lone_file_is_replaced_until_it_is_edited(run, refused, command, file)
     run(command)
     assert names(".", ".*") == []
     edited = edit(file)
-    assert f"{file} was not written by this command, or has been changed" in refused(command)
+    assert f"{file} is from another command or other speech, or has been changed" in refused(command)
     run(f"{command} --overwrite")
     assert Path(file).read_bytes() != edited
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("align --out a.ctm", "a.ctm"),
+        ("decode --out a.mlf", "a.mlf"),
+        ("features --out ark:a.ark", "a.ark"),
+        ("accumulate --out a.npz", "a.npz"),
+    ],
+)
+def test_a_second_batch_does_not_replace_the_first_in_a_lone_file(run, refused, command, file):
+    run(f"{command} --model model --data one")
+    first = Path(file).read_bytes()
+    assert "other speech" in refused(f"{command} --model model --data two")
+    run(f"{command} --model model --data ./two/../one/")
+    run(f"{command} --model model --data two --overwrite")
+    assert Path(file).read_bytes() != first
 
 
 def test_a_file_of_someone_else_or_of_another_command_is_refused(run, refused):
     run("decode --model model --data two --out heard.ctm")
     Path("lexicon.txt").write_text("a a\n")
     for out in ("heard.ctm", "lexicon.txt", "two/u3.wav --format ctm"):
-        assert "not written by this command" in refused(f"{ALIGN} one --out {out}")
+        assert "from another command" in refused(f"{ALIGN} one --out {out}")
     Path("empty.ctm").touch()
     run(f"{ALIGN} one --out empty.ctm")
 

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,6 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 import click
 
 from xlingual.base.workers import Workers, using
+from xlingual.corpus import Corpus
 from xlingual.errors import FormatError, XlingualError, some
 from xlingual.formats.files import reading
 from xlingual.formats.files.jobs import Job, doing
@@ -57,11 +59,18 @@ def job(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
     @wraps(function)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        origins = cache(partial(_origins, signature.bind(*args, **kwargs).arguments))
-        with reading.tracking(), _true_causes(), doing(Job(function.__name__, origins)):
+        arguments = signature.bind(*args, **kwargs).arguments
+        this = Job(function.__name__, cache(partial(_origins, arguments)), _place(arguments.get("data")))
+        with reading.tracking(), _true_causes(), doing(this):
             return function(*args, **kwargs)
 
     return run
+
+
+def _place(data: reading.PathLike | Corpus | None) -> str:
+    if data is None:
+        return ""
+    return data.place if isinstance(data, Corpus) else os.path.realpath(data)
 
 
 def _origins(arguments: Mapping[str, Any]) -> Mapping[str, Origin]:

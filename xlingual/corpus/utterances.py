@@ -58,6 +58,8 @@ class Utterance:
 class Corpus:
     """Without a lexicon the transcripts are phones. `skipped` gathers the reasons why utterances failed.
 
+    `place` is the folder or file that it was read from, if any.
+
     >>> from xlingual.tools import api
     >>> corpus = api.read_corpus("demo/russian/train", "demo/russian/lexicon.txt")
     >>> len(corpus), round(sum(corpus.durations().values()) / 60)
@@ -67,6 +69,7 @@ class Corpus:
     utterances: tuple[Utterance, ...]
     lexicon: Lexicon | None = None
     skipped: dict[str, str] = field(default_factory=dict)
+    place: str = field(default="", kw_only=True)
 
     def __len__(self) -> int:
         return len(self.utterances)
