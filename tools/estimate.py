@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from xlingual.errors import XlingualError
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.models import ModelOutput
 from xlingual.formats.native.statistics import Gathered, model_digest
+from xlingual.model import AcousticModel
 from xlingual.model.coverage import with_spoken_noise
 from xlingual.tools.common import options
 from xlingual.tools.common.preparing import for_listening
@@ -39,28 +41,33 @@ def estimate(
     """
     simpler = models_beside(model)
     model, corpus = as_model(model), None if data is None else as_corpus(data, lexicon)
-    statistics, digest, shards, skipped, adapted = sum_statistics(parts)
+    gathered = sum_statistics(parts)
     output = ModelOutput.of(out)
-    if digest != model_digest(model):
+    if gathered.model != model_digest(model):
         model = with_spoken_noise(model)  # as `accumulate` adds for unknown words
-    if (digest, statistics.shapes) != (model_digest(model), Statistics.zeros(model).shapes):
-        raise XlingualError("the statistics were gathered with another model")
-    for (_, total), given in Counter((shard.corpus, shard.total) for shard in shards).items():
-        if given < total:
-            raise XlingualError(f"only {given} of {total} shards are here; did a job fail?")
+    _check_fit(gathered, model)
     model = for_listening(model, corpus) if corpus else model
     priors = estimation.MAXIMUM_LIKELIHOOD if maximum_likelihood else estimation.CAUTIOUS
-    given, model = model, estimation.estimate(model, statistics, priors, min_examples)
+    update = partial(estimation.estimate, priors=priors, min_examples=min_examples)
+    statistics, given = gathered.statistics, model
+    model = update(given, statistics)
     if given.speaker_adaptive:
         twin = given.for_adapted_speech()
-        if adapted and adapted.shapes != Statistics.zeros(twin).shapes:
-            raise XlingualError("the statistics were gathered with another model")
-        model = model.with_sat((estimation.estimate(twin, adapted, priors, min_examples) if adapted else twin).mixtures)
+        model = model.with_sat((update(twin, gathered.adapted) if gathered.adapted else twin).mixtures)
     if output:
         if simpler:
             logger.warning("the statistics are those of the folder's best model, so its others stay as they were")
         output.write(model, corpus, simpler)
-    return Trained.of(model, statistics, [statistics.log_likelihood_per_frame], skipped)
+    return Trained.of(model, statistics, [statistics.log_likelihood_per_frame], gathered.skipped)
+
+
+def _check_fit(gathered: Gathered, model: AcousticModel) -> None:
+    sets = [model, model.for_adapted_speech()] if gathered.adapted else [model]
+    if (gathered.model, gathered.shapes) != (model_digest(model), [Statistics.zeros(each).shapes for each in sets]):
+        raise XlingualError("the statistics were gathered with another model")
+    for (_, total), given in Counter((shard.corpus, shard.total) for shard in gathered.shards).items():
+        if given < total:
+            raise XlingualError(f"only {given} of {total} shards are here; did a job fail?")
 
 
 @command_line("estimate")
