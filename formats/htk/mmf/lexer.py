@@ -12,6 +12,7 @@ from xlingual.errors import FormatError
 from xlingual.formats.files.reading import PathLike
 from xlingual.formats.htk.kind import Kind
 from xlingual.formats.htk.mmf.records import Run, read_records
+from xlingual.formats.htk.mmf.text_runs import read_rows
 from xlingual.formats.htk.names import MAX_NAME_BYTES, STRING, unescaped
 
 if TYPE_CHECKING:
@@ -142,7 +143,7 @@ class Lexer:
         if binary:
             return read_records(self.data, self.start - 1, most)
         if len(self.data) <= LARGE:
-            return None, self.position
+            return read_rows(self.data, self.start - 1)
         from xlingual.formats.htk.mmf.numbers import read_gaussians
 
         return read_gaussians(self.data, self.start - 1, most)

@@ -125,8 +125,12 @@ def test_the_largest_state_that_htk_takes(tmp_path):
 
 
 @pytest.mark.parametrize("shape", ["mono", "tri", "shared", "fullcov", "streams", "tmix", "defunct", "inputxform"])
-def test_the_compiled_reader_gives_what_the_plain_one_does(reference, monkeypatch, shape):
-    plain = read_mmf(path := reference(f"models/{shape}/text.mmf"))
+def test_whole_states_are_read_as_their_keywords_are(reference, monkeypatch, shape):
+    path = reference(f"models/{shape}/text.mmf")
+    with monkeypatch.context() as patch:
+        patch.setattr(mmf_lexer, "read_rows", lambda _, position: (None, position))
+        plain = read_mmf(path)
+    assert_same_parameters(plain, read_mmf(path), rtol=0)
     monkeypatch.setattr(mmf_lexer, "LARGE", 0)
     assert_same_parameters(plain, read_mmf(path), rtol=1e-7)
 
@@ -142,11 +146,12 @@ def test_the_compiled_reader_gives_what_the_plain_one_does(reference, monkeypatc
         ("<GCONST>", "<GCONST> "),
     ],
 )
-def test_the_compiled_reader_leaves_other_spellings_to_the_plain_one(tmp_path, monkeypatch, old, new):
+@pytest.mark.parametrize("large", [0, mmf_lexer.LARGE])
+def test_other_spellings_are_read_keyword_by_keyword(tmp_path, monkeypatch, old, new, large):
     write_mmf(path := tmp_path / "m.mmf", read_mmf(DATA / "models/shared/binary.mmf"))
     plain = read_mmf(path)
     path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
-    monkeypatch.setattr(mmf_lexer, "LARGE", 0)
+    monkeypatch.setattr(mmf_lexer, "LARGE", large)
     assert_same_parameters(plain, read_mmf(path), rtol=1e-7)
 
 
