@@ -13,17 +13,21 @@ import numpy as np
 
 from xlingual.formats.files.reading import chunks_of
 from xlingual.lang.entries import PackedEntries, Pronunciation
+from xlingual.lang.index import Index, hashes_of
 from xlingual.lang.spelling import visible
 
+# Spelled out, the blanks of `\s` become a table, which is three times as quick to look up.
+_BLANKS = r"\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 _LINE = re.compile(
-    r"""
-    (?: ([^\s(,;"\#\ufeff] [^\s(,;]*+) (?:\(\d++\))?+              # the word, and the number of its variant
+    rf"""
+    (?: ([^\s(,;"\#\ufeff] [^{_BLANKS}(,;]*+) (?:\(\d++\))?+       # the word, and the number of its variant
         ( (?:\ ++ (?:\d\.\d++|1) (?=\ ))*+ \ ++ | (?:\t (?:\d\.\d++|1) (?=\t))*+ \t )
         (?! 1\s | \d*+[.eE][-\d] | \d++\. )                        # no further probability
-        ([^\s,;\#/\[]++ \ ++ [^\s,;\#/\[] [^\t\n,;\#/\[]*+) \n     # two phones or more, and no comment or bracket
+        (\S++ \ ++ \S .*+) \n                                      # two phones or more
     | (.*+) \n )""",
     re.VERBOSE,
 )
+_SIGNS = ",;#/["  # of columns, comments and brackets
 
 
 class Columns:
@@ -34,6 +38,7 @@ class Columns:
         self.samples: list[tuple[int, str]] = []
         self._words = np.empty(size, np.dtypes.StringDType())
         self._phones = np.empty(size, np.dtypes.StringDType())
+        self._hashes = np.empty(size, np.int64)  # of the words, taken while they are still strings
         self._leaders = np.empty(size, np.int64)  # for each row, that of the sample which stands for it
         self._gaps: dict[str | None, int] = {}  # the first row of each
         first = 0
@@ -44,8 +49,8 @@ class Columns:
         """Fill the rows from `first` on, and return the next."""
         parts = _LINE.split(chunk)
         words, gaps, phones, others = (parts[group::5] for group in range(1, 5))
-        if not _is_visible(" ".join(filter(None, phones))):
-            for at in [at for at, own in enumerate(phones) if own and not _is_visible(own)]:
+        if not _are_ordinary(" ".join(filter(None, phones))):
+            for at in [at for at, own in enumerate(phones) if own and not _are_ordinary(own)]:
                 others[at] = words[at] + gaps[at] + phones[at]
                 words[at] = gaps[at] = phones[at] = None
         rows = np.arange(first, first + len(words))
@@ -57,6 +62,7 @@ class Columns:
             phones[at] = phones[at] or ""
         end = first + len(words)
         self._words[first:end] = words
+        self._hashes[first:end] = hashes_of(words)
         self._phones[first:end] = phones
         self._leaders[first:end] = leaders
         return end
@@ -69,10 +75,11 @@ class Columns:
             if self._phones[row] and tuple(self._phones[row].split()) != way.phones:
                 return None
             self._words[row] = word
+            self._hashes[row] = hash(word)
             self._phones[row] = " ".join(way.phones)
             probabilities[row] = way.probability
-        return PackedEntries(self._words, self._phones, probabilities[self._leaders])
+        return PackedEntries(self._words, self._phones, probabilities[self._leaders], Index(self._hashes))
 
 
-def _is_visible(text: str) -> bool:
-    return visible(text) == text
+def _are_ordinary(phones: str) -> bool:
+    return not any(sign in phones for sign in _SIGNS) and visible(phones) == phones

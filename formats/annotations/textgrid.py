@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from operator import le, lt
 from pathlib import Path
 
@@ -186,17 +185,12 @@ def _intervals(tiers: Sequence[Tier]) -> Sequence[Interval]:
     ends: list[float] = []
     labels: list[str] = []
     for tier in tiers:
-        starts += map(_rounded, tier.starts.tolist())
-        ends += map(_rounded, tier.ends.tolist())
+        starts += tier.starts.round(6).tolist()
+        ends += tier.ends.round(6).tolist()
         labels += _labels(tier)
     if all(map(le, [0, *ends], starts)) and all(map(lt, starts, ends)):
         return list(zip(starts, ends, labels, strict=True))
     return without_overlaps(map(Row, starts, ends, labels))
-
-
-@lru_cache(1 << 14)
-def _rounded(seconds: float) -> float:
-    return round(seconds, 6)
 
 
 def write_document(path: PathLike, document: Document) -> None:

@@ -124,4 +124,4 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
             files[name] |= {"recording": origin.path, "fingerprint": origin.fingerprint}
             files[name]["utterances"] = origin.utterances
     stored = {"version": VERSION, "job": manifest.job, "speech": " ".join(sorted(manifest.speech)), "files": files}
-    (folder / MANIFEST).write_text(json.dumps(stored, indent=0))
+    (folder / MANIFEST).write_text(json.dumps(stored))

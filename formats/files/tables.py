@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -99,7 +99,7 @@ def read_table(
         return set(required) <= set(header(cells))
 
     def rows_of(text: str) -> list[Row] | None:
-        for index, line in enumerate(text.split("\n", _HEADER_LINES)[:_HEADER_LINES]):
+        for index, line in enumerate(match[0] for match in islice(re.finditer("(?m)^.*", text), _HEADER_LINES)):
             if (title := _TITLE.search(line)) and int(title[2]) > VERSION:
                 raise FormatError(path, f"version {title[2]} of this table needs a newer xlingual", index + 1)
             if delimiter := "\t" if fits([line.strip()]) else delimiter_of([line], fits):  # it may have one column

@@ -85,7 +85,6 @@ def new_file(path: PathLike) -> Iterator[BinaryIO]:
         try:
             with fresh:
                 yield fresh
-            seal(path, job_mark())
         except BaseException:
             Path(path).unlink(missing_ok=True)
             raise
@@ -110,7 +109,10 @@ def new_file(path: PathLike) -> Iterator[BinaryIO]:
 
 
 def _fresh_part(path: PathLike) -> BinaryIO | None:
-    """In a folder that is still being written, a file whose name is free can harm nothing, and is seen by no one."""
+    """In a folder that is still being written, a file whose name is free can harm nothing, and is seen by no one.
+
+    It needs no seal, since the folder's manifest will know it.
+    """
     try:
         return io.BufferedRandom(io.FileIO(path, "x+")) if is_unfinished(path) else None
     except (FileExistsError, FileNotFoundError):

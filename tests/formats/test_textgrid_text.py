@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from praatio.utilities.textgrid_io import getTextgridAsStr
 
 from xlingual.formats.annotations.textgrid_text import GridTier, textgrid_text
-from xlingual.formats.files.seal import is_sealed
 from xlingual.formats.files.writing import new_file, new_folder, write_lines
 
 TIMES = st.lists(st.floats(0, 20) | st.sampled_from([0, 1.0, 1e-5, 0.1 + 0.2, 3 - 4e-16]), unique=True).map(sorted)
@@ -26,7 +25,7 @@ def test_the_text_is_that_of_praatio(times, name, data):
     assert textgrid_text([GridTier(name, rows), GridTier(name, rows, are_points=True)], 20) == theirs
 
 
-def test_files_in_an_unfinished_folder_are_whole_and_sealed(tmp_path):
+def test_files_in_an_unfinished_folder_are_whole(tmp_path):
     with new_folder(tmp_path / "out") as folder:
         write_lines(folder / "twice", ["a long first text"])
         write_lines(folder / "twice", ["second"])
@@ -37,4 +36,3 @@ def test_files_in_an_unfinished_folder_are_whole_and_sealed(tmp_path):
             raise KeyError
     files = [path for path in (tmp_path / "out").rglob("[!.]*") if path.is_file()]
     assert {path.name: path.read_text() for path in files} == {"twice": "second\n", "once": "one\n", "down": "two\n"}
-    assert all(is_sealed(path, "") for path in files)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from xlingual.base.arrays import Bools, Floats
-from xlingual.lang.index import Index, Indexed, Texts, each_of, lists_of
+from xlingual.lang.index import Index, Indexed, Texts, each_of, hashes_of, lists_of
 
 _MANY = 0.1  # the share of the words after which a job is likely to ask for all, and one sweep is quicker
 
@@ -46,18 +46,21 @@ def phones_in(entries: Mapping[str, Ways]) -> set[str]:
 class PackedEntries(Mapping[str, Ways], Indexed):
     """What `collected` would give, kept as three columns until a word is asked for.
 
-    Blanks part a row's phones. A row whose probability is NaN is empty, as for a comment.
+    Blanks part a row's phones. A row whose probability is NaN is empty, as for a comment. `index` is that of
+    the words, if it is at hand.
     """
 
-    def __init__(self, words: Texts, phones: Texts, probabilities: Floats):
+    def __init__(self, words: Texts, phones: Texts, probabilities: Floats, index: Index | None = None):
         self._words = words
         self._phones = phones
         self._probabilities = probabilities
         self._asked: dict[str, Ways] = {}
+        if index:
+            self._index = index
 
     @cached_property
     def _index(self) -> Index:
-        return Index(each_of(self._words))
+        return Index(hashes_of(each_of(self._words)))
 
     @cached_property
     def _firsts(self) -> Bools:

@@ -38,15 +38,18 @@ def translated(text: str, replacement: Callable[[str], str]) -> str:
     return table.take(codes).tobytes().decode("utf-32-le").replace("\0", "")
 
 
+def hashes_of(keys: Iterable[str]) -> Ints:
+    return np.fromiter(map(hash, keys), np.int64)
+
+
 class Index:
     """The rows of keys, by their hashes. Two keys may share one, so callers compare what they find.
 
-    >>> Index(["b", "a", "b"]).rows("b")
+    >>> Index(hashes_of(["b", "a", "b"])).rows("b")
     [0, 2]
     """
 
-    def __init__(self, keys: Iterable[str]):
-        hashes = np.fromiter(map(hash, keys), np.int64)
+    def __init__(self, hashes: Ints):
         # With its row in the low bits, a hash needs only a plain sort, which is several times the quickest.
         self._row_mask = (1 << len(hashes).bit_length()) - 1
         self._sorted: Ints = np.sort(hashes & ~self._row_mask | np.arange(len(hashes)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xlingual.lang import tones
 from xlingual.lang.entries import words_in
-from xlingual.lang.index import Index, Indexed, Texts, lists_of, translated
+from xlingual.lang.index import Index, Indexed, Texts, hashes_of, lists_of, translated
 from xlingual.lang.phones import canonical
 
 APOSTROPHES = "'’‘ʼʻ`´ꞌ′"
@@ -90,7 +90,7 @@ class Headwords(Indexed):
 
     @cached_property
     def _index(self) -> Index:
-        return Index(chain.from_iterable(map(_outlines, lists_of(self._listed))))
+        return Index(hashes_of(chain.from_iterable(map(_outlines, lists_of(self._listed)))))
 
     @cached_property
     def _has_dotless_i(self) -> bool:
