@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import isqrt
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
@@ -181,7 +182,8 @@ class Speech:
     ) -> Total:
         """Add every utterance to statistics. `add` must leave them alone if it raises UtteranceError."""
         total = zero()
-        for _, part in self._over_batches(partial(_sum_batch, self._read, zero, add), label, apart):
+        most = max(_BATCH, isqrt(len(self.corpus)))  # each batch costs a copy of the statistics, which may be 30 MB
+        for _, part in self._over_batches(partial(_sum_batch, self._read, zero, add), label, apart, most):
             total = total.__iadd__(part)
         return total
 

@@ -14,6 +14,8 @@ from functools import partial
 import numpy as np
 
 from xlingual.base.arrays import Floats
+from xlingual.base.workers import parallel_map
+from xlingual.corpus import Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.model import AcousticModel
 from xlingual.model.hmm import STATES_PER_PHONE
@@ -50,16 +52,17 @@ def transfer(
     sample = corpus.sample(LABELLED_SECONDS)
     screening = screen(aligner, speech, sample)
     trusted = [u for u in corpus.utterances if u.id in screening.weights and u.id not in screening.doubtful]
-    parts = [
-        Labelled.of(speech.frames(u), screening.alignments[u.id], phones, screening.weights[u.id])
-        for u in trusted
-        if u.id in screening.alignments
-    ]
+    aligned = [utterance for utterance in trusted if utterance.id in screening.alignments]
+
+    def label(utterance: Utterance) -> Labelled:
+        key = utterance.id
+        return Labelled.of(speech.frames(utterance), screening.alignments[key], phones, screening.weights[key])
+
+    parts = list(parallel_map(label, aligned, local=True))
 
     first = partial(systems.monophone_system, aligner, borrowed, size=GAUSSIANS)
     options = _options(phones, sum(map(len, parts)), untranscribed, context)
     stages, choices, accuracy, trial = selection.choose(first, options, parts, phones)
-    aligned = (utterance for utterance in trusted if utterance.id in screening.alignments)
     spoken = [speakers.Spoken(utterance.speaker_key, part) for utterance, part in zip(aligned, parts, strict=True)]
     self_trained = any(choice.kept and choice.stage == _SELF_TRAINING for choice in choices)
     if trial and not self_trained and speakers.has_speakers(spoken, speech.front_end.clock.shift):

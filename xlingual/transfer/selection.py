@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlingual.base.arrays import Bools, Floats
+from xlingual.base.arrays import Bools, Floats, Ints
 from xlingual.base.workers import parallel_map
 from xlingual.lang.accuracy import Errors, count_errors
 from xlingual.lang.ngram import Bigram
@@ -31,7 +31,7 @@ FOLDS = 6
 HELD_OUT_FRAMES = 9000  # folds are added until they hold this many, so little speech is used over and over
 _MOST_HELD_OUT = 30_000
 _AMPLE_FRAMES = 30_000
-_BLOCK = 1 << 12
+_BLOCK = 1 << 11
 _HOPELESS = -6.0  # a phone that is plainly lost, often to a bad boundary, must not outweigh the others
 _TEMPERATURES = np.geomspace(0.05, 1.0, 14)
 
@@ -53,15 +53,20 @@ def _segment_scores(system: System, held: Labelled) -> Floats:
     """(segments, phones), tempered by the length of each segment since its frames are not independent."""
     scorer, phones = Scorer(system.model), system.monophones.state_count // STATES_PER_PHONE
     segments = np.cumsum(held.onsets) - 1
-    scores = np.zeros((segments[-1] + 1, phones))
-    for first in range(0, len(held), _BLOCK):
+
+    def summed(first: int) -> tuple[Ints, Floats]:
+        """The segments that a block touches, and its part of their scores."""
         part, rows = held[first : first + _BLOCK], segments[first : first + _BLOCK]
         states = part.states[:, None] % STATES_PER_PHONE + STATES_PER_PHONE * np.arange(phones)
         if system.tying:
             states = system.tying.leaves[states, part.lefts[:, None], part.rights[:, None]]
         frames = np.take_along_axis(scorer(system.features(part.frames)), states, axis=1)
         starts = np.flatnonzero(np.diff(rows, prepend=-1))
-        scores[rows[starts]] += np.add.reduceat(frames, starts, dtype=np.float64)
+        return rows[starts], np.add.reduceat(frames, starts, dtype=np.float64)
+
+    scores = np.zeros((segments[-1] + 1, phones))
+    for rows, sums in parallel_map(summed, range(0, len(held), _BLOCK), local=True):
+        scores[rows] += sums
     return scores / np.sqrt(np.bincount(segments))[:, None]
 
 
