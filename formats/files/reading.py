@@ -31,7 +31,7 @@ class Settings:
 
 
 _settings: ContextVar[Settings | None] = ContextVar("settings", default=None)
-_inputs: ContextVar[set[str] | None] = ContextVar("inputs", default=None)
+_inputs: ContextVar[dict[str, Path | None] | None] = ContextVar("inputs", default=None)
 _piped: ContextVar[dict[str, bytes] | None] = ContextVar("piped", default=None)
 
 
@@ -53,7 +53,7 @@ def under(new: Settings) -> Iterator[None]:
 @contextmanager
 def tracking() -> Iterator[None]:
     """Remember what is read inside the block, so that no output takes its place."""
-    token = _inputs.set(set(_inputs.get() or ()))
+    token = _inputs.set(dict(_inputs.get() or {}))
     try:
         with rereading():
             yield
@@ -74,13 +74,17 @@ def rereading() -> Iterator[None]:
 
 def inputs() -> set[Path]:
     """What this job has read or will read, with links followed."""
-    return {Path(os.path.realpath(name)) for name in _inputs.get() or () if "\0" not in name}
+    tracked = _inputs.get() or {}
+    for name, real in list(tracked.items()):
+        if real is None and "\0" not in name:
+            tracked[name] = Path(os.path.realpath(name))
+    return set(filter(None, tracked.values()))
 
 
 def note_input(path: PathLike) -> Path:
     # Links are followed only when an output is found to exist, since a corpus may name a million files.
     if (tracked := _inputs.get()) is not None:
-        tracked.add(os.fspath(path))
+        tracked.setdefault(os.fspath(path))
     return Path(path)
 
 
