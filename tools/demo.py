@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from xlingual.base.workers import side_by_side
 from xlingual.formats.audio.recording import Recording, write_wav
 from xlingual.formats.files.reading import PathLike, read_lines
 from xlingual.formats.files.writing import new_folder, write_lines
@@ -30,14 +31,20 @@ def demo(out: PathLike) -> dict[str, Errors]:
         sources, russian = sorted((folder / "sources").iterdir()), folder / "russian"
         speech, lexicon = russian / "train", russian / "lexicon.txt"
 
-        logger.info("transferring from %s to Russian", ", ".join(source.name.title() for source in sources))
-        transfer(sources, speech, lexicon, out=folder / "transfer")
-        logger.info("the same by the published method")
-        transfer(sources, speech, lexicon, out=folder / "paper", method="paper")
-        logger.info("training on the Russian alone")
-        train(speech, lexicon, out=folder / "train")
-        logger.info("recognising held-out speech")
-        return {name: _held_out_errors(folder / name, russian) for name in SYSTEMS}
+        def method() -> list[Errors]:
+            logger.info("transferring from %s to Russian", ", ".join(source.name.title() for source in sources))
+            transfer(sources, speech, lexicon, out=folder / "transfer")
+            return [_held_out_errors(folder / "transfer", russian)]
+
+        def baselines() -> list[Errors]:
+            logger.info("training on the Russian alone, and transferring by the published method")
+            train(speech, lexicon, out=folder / "train")
+            transfer(sources, speech, lexicon, out=folder / "paper", method="paper")
+            return [_held_out_errors(folder / name, russian) for name in ("paper", "train")]
+
+        # On a new installation, one can compute while the other waits for its loops to be compiled.
+        others, ours = side_by_side(baselines, method)
+        return dict(zip(SYSTEMS, ours + others, strict=True))
 
 
 def _unpack(source: str, target: str) -> None:
