@@ -116,6 +116,13 @@ def test_the_list_of_commands_has_each_one_s_first_sentence():
     assert {name: group.get_command(context, name).help.splitlines()[0] for name in COMMANDS} == COMMANDS
 
 
+def test_the_python_interface_imports_a_command_when_it_is_asked_for():
+    program = """import sys; from xlingual.tools import api
+assert 'numba' not in sys.modules and not hasattr(api, 'align_all')
+assert [getattr(api, name).__name__ for name in dir(api)] == api.__all__"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_the_list_of_commands_imports_none_of_them():
     program = "import sys; from xlingual.tools.cli import group; group(['--help'], standalone_mode=False)"
     check = "assert not {'numpy', 'xlingual.tools.common'} & sys.modules.keys()"
