@@ -26,6 +26,7 @@ COMMANDS = {
         "search(model, data, lexicon, words=words, out='out/hits.tsv')",
     ),
     "train": Command(f"{_MODEL} --out out/trained", "train(data, lexicon, model=model, out='out/trained')"),
+    "accumulate": Command(f"{_MODEL} --out out/1.acc", "accumulate(model, data, lexicon, out='out/1.acc')"),
     "adapt": Command(f"{_MODEL} --out out/adapted", "adapt(model, data, lexicon, out='out/adapted')"),
     "confuse": Command(
         "--ref {labels} --source {source} --out out/c.tsv",
@@ -39,9 +40,16 @@ COMMANDS = {
         "mpcca_train(data, alignment=labels, phones=phones, out='out/m.npz')",
     ),
     "mpcca extract": Command("--model {mpcca} --out ark:/dev/null", "mpcca_extract(mpcca, data, out='ark:/dev/null')"),
+    "mpcca evaluate": Command(
+        "--model {mpcca} --alignment {labels} --phones {phones}",
+        "mpcca_evaluate(mpcca, data, alignment=labels, phones=phones)",
+    ),
     "gpdm train": Command("--alignment {labels} --out out/g.npz", "gpdm_train(data, labels, out='out/g.npz')"),
     "gpdm classify": Command(
         "--model {gpdm} --alignment {labels} --out out/g.ctm", "gpdm_classify(gpdm, data, labels, out='out/g.ctm')"
+    ),
+    "gpdm rescore": Command(
+        "--model {gpdm} --hyp {labels} --out out/r.ctm", "gpdm_rescore(gpdm, data, labels, out='out/r.ctm')"
     ),
 }
 ON_TWO_CORES = ("features", "align", "train", "transfer")
