@@ -11,7 +11,7 @@ from xlingual.formats.files.reading import PathLike
 from xlingual.formats.files.writing import check_output
 from xlingual.formats.native.mapping import read_confusion, write_mapping
 from xlingual.lang.phones import is_silence
-from xlingual.mapping import NORMALISATIONS, UnitMap, best_links
+from xlingual.mapping import N_BEST, NORMALISATIONS, UnitMap, best_links
 from xlingual.tools.common.running import command_line, job, logger
 from xlingual.tools.inputs import LexiconLike, as_lexicon
 
@@ -24,7 +24,7 @@ def map_units(
     lexicon: LexiconLike = None,
     *,
     out: PathLike | None = None,
-    n_best: int = 3,
+    n_best: int = N_BEST,
     normalise: str = "sqrt",
 ) -> UnitMap:
     """Add up the matrices, and keep the `n_best` source units of each target unit.
@@ -76,7 +76,7 @@ def tell_stand_ins(mapping: UnitMap) -> None:
     "--n-best",
     type=click.IntRange(1),
     metavar="N",
-    help="How many source units to keep for each target unit.  [default: 3]",
+    help=f"How many source units to keep for each target unit.  [default: {N_BEST}]",
 )
 @click.option(
     "--normalise",
@@ -96,5 +96,5 @@ def command(n_best: int | None, **arguments: Any) -> object:
       xlingual map --confusion confusion.tsv --lexicon demo/russian/lexicon.txt \\
           --out mapping.tsv
     """
-    mapping = map_units(n_best=n_best or 3, **arguments)
+    mapping = map_units(n_best=n_best or N_BEST, **arguments)
     return f"mapped {len(mapping.by_target())} target units with {len(mapping.links)} links"

@@ -18,7 +18,7 @@ from xlingual.formats.native.mapping import read_mapping
 from xlingual.formats.report import page as report
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import Lexicon
-from xlingual.mapping import NORMALISATIONS, UnitMap
+from xlingual.mapping import N_BEST, NORMALISATIONS, UnitMap
 from xlingual.model.texts import texts_of
 from xlingual.recognition.identify import recorded_rate
 from xlingual.tools import map as map_tool
@@ -214,7 +214,7 @@ def _write_findings(name: PathLike, result: Transferred, pieces: Corpus | None, 
     "--n-best",
     type=click.IntRange(1),
     metavar="N",
-    help="With --method paper, how many source units to mix for each target unit.  [default: 3]",
+    help=f"With --method paper, how many source units to mix for each target unit.  [default: {N_BEST}]",
 )
 @click.option(
     "--normalise",

@@ -16,6 +16,7 @@ from xlingual.model.hmm import STATES_PER_PHONE
 if TYPE_CHECKING:
     import pandas as pd
 
+N_BEST = 3
 NORMALISATIONS = ("sqrt", "none", "column")
 _COLUMN_SMOOTHING = 5.0  # frames, so that a source unit seen once does not win
 

@@ -44,3 +44,8 @@ def sum_rows(values: Floats, groups: Ints, count: int) -> Floats:
     for column, addends in enumerate(values.reshape(len(values), -1).T):
         flat[:, column] = np.bincount(groups, addends, count)
     return sums
+
+
+def evenly(count: int, wanted: int) -> Ints:
+    """`wanted` indices below `count`, evenly spread. They repeat if there are too few."""
+    return (2 * np.arange(wanted) + 1) * count // (2 * wanted)

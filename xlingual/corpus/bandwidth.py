@@ -8,13 +8,13 @@ from xlingual.errors import UtteranceError, some
 from xlingual.frontend import FrontEnd
 
 logger = logging.getLogger("xlingual")
-_LOOKED_AT = 20  # a file that differs from the others was named when the corpus was read
 
 
 def check_bandwidth(corpus: Corpus, front_end: FrontEnd) -> None:
     """Say so if the corpus as a whole is resampled, with a warning if that is upwards."""
     rates = {}
-    for utterance in corpus.utterances[:: max(len(corpus) // _LOOKED_AT, 1)]:
+    few = corpus.few()  # a file that differs from the others was named when the corpus was read
+    for utterance in few.utterances:
         with suppress(UtteranceError):
             if rate := utterance.signal.sample_rate():
                 rates[str(utterance.signal)] = rate
@@ -23,7 +23,7 @@ def check_bandwidth(corpus: Corpus, front_end: FrontEnd) -> None:
         return
     highest = max(rates.values())
     if highest < wanted:
-        files = some(rates, 3) if len(corpus) <= _LOOKED_AT else f"{next(iter(rates))} and others"
+        files = some(rates, 3) if len(few) == len(corpus) else f"{next(iter(rates))} and others"
         logger.warning("audio at %g Hz lacks the upper band of features for %g Hz: %s", highest, wanted, files)
     elif highest > wanted:
         logger.info("audio at %g Hz is resampled to %g Hz", highest, wanted)

@@ -101,7 +101,7 @@ def pauses_in(utterance: Utterance, cepstra: Cepstra, statics: Frames) -> Pauses
 
 def _is_worth_keeping(corpus: Corpus, front_end: FrontEnd) -> bool:
     """Not if memory would hold only a small part of the frames."""
-    few = corpus.subset(corpus.utterances[:: max(len(corpus) // _BATCH, 1)])
+    few = corpus.few()
     seconds = sum(few.durations().values()) * len(corpus) / max(len(few), 1)
     return seconds / front_end.clock.shift * front_end.dimension * np.float32().nbytes < 3 * KEPT_BYTES
 

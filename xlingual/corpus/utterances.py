@@ -8,13 +8,14 @@ from functools import cached_property
 from hashlib import sha1
 from typing import Protocol
 
-from xlingual.base.arrays import Frames
+from xlingual.base.arrays import Frames, evenly
 from xlingual.corpus.anchors import Plan
 from xlingual.errors import UtteranceError
 from xlingual.frontend import FrontEnd
 from xlingual.lang.lexicon import UNKNOWN, Lexicon, Word, as_phones
 
 logger = logging.getLogger("xlingual")
+_FEW = 24
 
 
 class Signal(Protocol):
@@ -109,6 +110,10 @@ class Corpus:
                 for phone in pronunciation.phones:
                     counts[phone] += count
         return counts
+
+    def few(self) -> "Corpus":
+        """Enough utterances, evenly spread, to tell what the others are like."""
+        return self.subset(self.utterances[place] for place in evenly(len(self), min(len(self), _FEW)))
 
     def sample(self, seconds: float) -> list[Utterance]:
         """About so many seconds of the corpus, chosen by the ids alone, in the corpus's order."""

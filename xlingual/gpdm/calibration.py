@@ -6,11 +6,11 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from xlingual.base.arrays import Bools, Floats, Frames, Ints, tally
+from xlingual.base.arrays import Bools, Floats, Frames, Ints, evenly, tally
 from xlingual.base.workers import parallel_map
 from xlingual.errors import XlingualError
 from xlingual.frontend import FrontEnd
-from xlingual.gpdm.segments import SHORT, Examples, columns_of, evenly, lengths_of
+from xlingual.gpdm.segments import SHORT, Examples, columns_of, lengths_of
 from xlingual.gpdm.storage import Shapes, Stored
 from xlingual.plugins import SCORERS, Arrays, SegmentScorer, find_plugin
 

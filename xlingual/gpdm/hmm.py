@@ -10,9 +10,9 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from xlingual.base.arrays import Floats, Floats32, Frames, Ints, offsets_of, rows_of, tally
+from xlingual.base.arrays import Floats, Floats32, Frames, Ints, evenly, offsets_of, rows_of, tally
 from xlingual.base.workers import parallel_map
-from xlingual.gpdm.segments import Examples, check_segments, evenly, lengths_of
+from xlingual.gpdm.segments import Examples, check_segments, lengths_of
 from xlingual.gpdm.storage import Shapes, Stored, total_of
 from xlingual.graph.compiling import NO_STATE, Arcs
 from xlingual.graph.network import END

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from xlingual.alignment import Alignment
-from xlingual.base.arrays import Frames
+from xlingual.base.arrays import Frames, evenly
 from xlingual.corpus import Utterance
 from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError
 from xlingual.frontend import Transform
-from xlingual.gpdm.segments import NO_PHONE, class_of, columns_of, cut, evenly
+from xlingual.gpdm.segments import NO_PHONE, class_of, columns_of, cut
 from xlingual.lang.phones import is_speech
 from xlingual.training.lda import ClassMoments, discriminants
 from xlingual.training.pca import centred

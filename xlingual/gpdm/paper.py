@@ -11,12 +11,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from xlingual.base.arrays import Floats, Frames
+from xlingual.base.arrays import Floats, Frames, evenly
 from xlingual.base.compiled import compiled
 from xlingual.base.workers import parallel_map
 from xlingual.errors import XlingualError
 from xlingual.gpdm.latent import EMISSION, GAIN, HYPERPARAMETERS, Form, cost, kernel, minimise, start
-from xlingual.gpdm.segments import MAX_FRAMES, Examples, check_segments, evenly, shrunk_covariances, thinned
+from xlingual.gpdm.segments import MAX_FRAMES, Examples, check_segments, shrunk_covariances, thinned
 from xlingual.gpdm.storage import Shapes, Stored
 
 KERNELS = ("lin-lin", "lin-rbf", "rbf-lin", "rbf-rbf")  # dynamics, then emission

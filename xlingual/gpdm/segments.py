@@ -9,7 +9,7 @@ from heapq import heappush, heappushpop
 import numpy as np
 
 from xlingual.alignment import Alignment, Tier
-from xlingual.base.arrays import Floats, Frames, Ints
+from xlingual.base.arrays import Floats, Frames, Ints, evenly
 from xlingual.base.clock import Clock
 from xlingual.corpus import Utterance
 from xlingual.corpus.speech import Speech
@@ -62,11 +62,6 @@ def check_segments(segments: Sequence[Frames], dimension: int) -> None:
     for segment in segments:
         if segment.ndim != 2 or segment.shape[1] != dimension or not len(segment):
             raise XlingualError(f"expected a segment of (frames, {dimension}) with a frame or more: {segment.shape}")
-
-
-def evenly(count: int, wanted: int) -> Ints:
-    """`wanted` indices below `count`, evenly spread. They repeat if there are too few."""
-    return (2 * np.arange(wanted) + 1) * count // (2 * wanted)
 
 
 def thinned(segment: Frames) -> Frames:

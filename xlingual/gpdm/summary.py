@@ -36,7 +36,8 @@ def summarise(segments: Sequence[Frames], points: int, centre: Floats, scale: Fl
     offset = centre.astype(np.float32)
     for summary, segment in zip(summaries, segments, strict=True):
         np.matmul(projector(len(segment), points), segment - offset, summary)
-    return summaries * scale.astype(np.float32)
+    summaries *= scale.astype(np.float32)
+    return summaries
 
 
 def term_count(blocks: int, width: int) -> int:

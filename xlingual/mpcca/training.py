@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import ceil
 from typing import Self
 
 import numpy as np
 
-from xlingual.base.arrays import Bools, Floats, Frames
+from xlingual.base.arrays import Bools, Floats, Frames, evenly
 from xlingual.base.clock import Clock
 from xlingual.base.workers import parallel_map
 from xlingual.corpus import Utterance
@@ -190,7 +191,8 @@ def _stretched(
 def _enough(sizes: Mapping[str, int], design: Design) -> dict[str, int]:
     """An even choice of the utterances, if they have more frames than the mixture can learn from."""
     share = max(_ENOUGH, _ENOUGH_EACH * design.components) / sum(sizes.values())
-    return {key: size for place, (key, size) in enumerate(sizes.items()) if place * share % 1 < share}
+    keys = list(sizes)
+    return {keys[place]: sizes[keys[place]] for place in evenly(len(keys), ceil(min(share, 1) * len(keys)))}
 
 
 def _coding(moments: tuple[Floats, Floats], channels: int, design: Design) -> Coding:

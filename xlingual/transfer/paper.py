@@ -16,7 +16,7 @@ from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError, some
 from xlingual.frontend import FrontEnd
 from xlingual.graph.network import loop_network
-from xlingual.mapping import best_links
+from xlingual.mapping import N_BEST, best_links
 from xlingual.model import AcousticModel
 from xlingual.model.hmm import Hmm, left_to_right
 from xlingual.recognition import Decoder, Weighting
@@ -83,7 +83,7 @@ def transfer(
     speech: Speech,
     *,
     level: str = "state",
-    n_best: int = 3,
+    n_best: int = N_BEST,
     normalise: str = "sqrt",
     alignments: Mapping[str, Alignment] | None = None,
     front_end: FrontEnd | None = None,
