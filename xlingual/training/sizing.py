@@ -14,7 +14,7 @@ from xlingual.training.reduce import reduced
 
 FRAMES_PER_GAUSSIAN = 10
 _PHONE_GAUSSIANS, _STATE_GAUSSIANS = 27, 7  # at least, on average: fewer would lose what the sources know
-_FLOOR_QUANTILE = 0.6  # of the variances in use, at FRAMES_PER_GAUSSIAN. It falls as the frames grow
+_FLOOR_QUANTILE = 0.5  # of the variances in use, at FRAMES_PER_GAUSSIAN. It falls as the frames grow
 
 
 def sized(model: AcousticModel, occupancy: Floats) -> AcousticModel:
