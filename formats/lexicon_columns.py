@@ -27,7 +27,7 @@ _LINE = re.compile(
     | (.*+) \n )""",
     re.VERBOSE,
 )
-_SIGNS = ",;#/["  # of columns, comments and brackets
+_SIGNS = "\t,;#/["  # of columns, comments and brackets
 
 
 class Columns:
