@@ -139,7 +139,7 @@ def why_no_whisper(once):
         except XlingualError as error:
             if "could not be fetched" not in str(error):
                 raise
-            return str(error).partition(" (")[0]
+            return str(error).partition("; run this")[0]
         return ""
 
     return once("whisper", fetch)[1]

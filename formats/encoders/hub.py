@@ -7,6 +7,8 @@ from pathlib import Path
 from xlingual.errors import FormatError, XlingualError
 from xlingual.formats.encoders.weights import CONFIG, INDEX, NO_SAFETENSORS, WEIGHTS, shard_names, weight_files
 
+_LONGEST_WAIT = 86_400  # seconds. Settings for mirrors give years, and the hub's client fails on more than 24 days
+
 
 def fetch_config(name: str, revision: str | None) -> Path:
     """The cache's folder for this revision, which is named after the commit and holds at least config.json."""
@@ -37,6 +39,8 @@ def _fetch(name: str, revision: str | None, file: str) -> Path | None:
     from huggingface_hub import constants, errors, hf_hub_download, try_to_load_from_cache
 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # the caller may have imported the library before us
+    for timeout in ("HF_HUB_ETAG_TIMEOUT", "HF_HUB_DOWNLOAD_TIMEOUT"):
+        setattr(constants, timeout, min(getattr(constants, timeout), _LONGEST_WAIT))
     try:
         cached = try_to_load_from_cache(name, file, revision=revision)
         if isinstance(cached, str):

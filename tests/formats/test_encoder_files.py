@@ -202,6 +202,11 @@ def test_the_hub_is_asked_once_and_only_for_files(hub, folder, sharded):
     assert not requests
 
 
+def test_a_timeout_of_years_still_fetches(hub):
+    find, _ = hub
+    assert COMMIT in find("lab/tiny", HF_HUB_ETAG_TIMEOUT="1500000000", HF_HUB_DOWNLOAD_TIMEOUT="1500000000")
+
+
 def test_offline_and_unknown_names_say_what_to_do(hub):
     find, _ = hub
     assert "run this once with a connection" in find("lab/tiny", HF_HUB_OFFLINE="1")
