@@ -31,7 +31,7 @@ class Help(NamedTuple):
     example: str
 
     @classmethod
-    def of(cls, command: click.Command) -> "Help":
+    def of(cls, command: click.Command) -> Help:
         prose, example = inspect.cleandoc(command.help).split("\n\n\b\n")
         summary, *details = prose.split("\n\n")
         lead, lines = example.split("\n", 1)

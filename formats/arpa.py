@@ -82,7 +82,7 @@ class _Reader:
             raise FormatError(self.path, f"this {length}-gram is listed twice", numbers[again])
         return Order(ngrams, probabilities, backoffs)
 
-    def entries(self, length: int) -> tuple["array[int]", "array[float]", "array[int]"]:
+    def entries(self, length: int) -> tuple[array[int], array[float], array[int]]:
         """Up to the next heading: the words, the two logs and the line number of each."""
         words, logs, numbers = array("i"), array("d"), array("q")
         index, end = self.index, length + 1

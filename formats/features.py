@@ -29,7 +29,7 @@ class FeatureOutput:
         return not (is_specifier(self.path) or os.fspath(self.path).endswith((".ark", ".ark.gz")) or self.path == "-")
 
     @classmethod
-    def of(cls, out: "PathLike | FeatureOutput | None") -> "FeatureOutput | None":
+    def of(cls, out: PathLike | FeatureOutput | None) -> FeatureOutput | None:
         """The output that a tool was given, already checked."""
         output = out if out is None or isinstance(out, FeatureOutput) else cls(out)
         if output and output.is_htk:

@@ -143,7 +143,7 @@ class ModelOutput:
     @classmethod
     def named(
         cls, path: PathLike, format: str | None = None, binary: bool = False, lang: PathLike | None = None
-    ) -> "ModelOutput":
+    ) -> ModelOutput:
         """Without a `format`, a zip is for MFA, a `lang` folder means Kaldi, and all else is for HTK."""
         implied = "mfa" if Path(path).suffix.lower() == ".zip" else "kaldi" if lang else "htk"
         return cls(path, format or implied, binary, lang)
@@ -153,7 +153,7 @@ class ModelOutput:
         return Path(self.path).suffix.lower() in (".mmf", ".zip")
 
     @classmethod
-    def of(cls, out: "PathLike | ModelOutput | None") -> "ModelOutput | None":
+    def of(cls, out: PathLike | ModelOutput | None) -> ModelOutput | None:
         """The output that a tool was given, already checked."""
         output = out if out is None or isinstance(out, ModelOutput) else cls.named(out)
         if output:

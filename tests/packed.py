@@ -14,7 +14,6 @@ def unpacked(toolkit):
     folder = Path(tempfile.mkdtemp(prefix=f"xlingual-{toolkit}-")).resolve()
     atexit.register(shutil.rmtree, folder)
     with tarfile.open(Path(__file__).parent / "data" / toolkit / "files.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # from Python 3.11.4 on
         archive.extractall(folder)
     return folder
 

@@ -30,7 +30,7 @@ class Tier:
     numbers: Ints | None = None
 
     @classmethod
-    def untimed(cls, labels: Sequence[str]) -> "Tier":
+    def untimed(cls, labels: Sequence[str]) -> Tier:
         return cls(labels, np.full(len(labels), np.nan), np.full(len(labels), np.nan))
 
     def __len__(self) -> int:
@@ -40,7 +40,7 @@ class Tier:
     def timed(self) -> bool:
         return not (np.isnan(self.starts).any() or np.isnan(self.ends).any())
 
-    def select(self, rows: Ints) -> "Tier":
+    def select(self, rows: Ints) -> Tier:
         return Tier(
             [self.labels[row] for row in rows.tolist()],
             self.starts[rows],
@@ -50,7 +50,7 @@ class Tier:
             None if self.numbers is None else self.numbers[rows],
         )
 
-    def shifted(self, seconds: float) -> "Tier":
+    def shifted(self, seconds: float) -> Tier:
         return replace(self, starts=self.starts + seconds, ends=self.ends + seconds)
 
     def frames(self, clock: Clock) -> tuple[Ints, Ints]:
@@ -108,7 +108,7 @@ class Alignment:
             raise XlingualError(f"the alignment has no {level}s")
         return tier
 
-    def shifted(self, seconds: float) -> "Alignment":
+    def shifted(self, seconds: float) -> Alignment:
         tiers = (self.phones, self.words, self.states)
         phones, words, states = (None if tier is None else tier.shifted(seconds) for tier in tiers)
         return Alignment(phones, words, states, from_ids=self.from_ids)

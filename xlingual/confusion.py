@@ -47,10 +47,10 @@ class Confusion:
     counts: Floats
 
     @classmethod
-    def empty(cls) -> "Confusion":
+    def empty(cls) -> Confusion:
         return cls((), (), np.zeros((0, 0)))
 
-    def __add__(self, other: "Confusion") -> "Confusion":
+    def __add__(self, other: Confusion) -> Confusion:
         rows = {unit: i for i, unit in enumerate(sorted({*self.targets, *other.targets}))}
         columns = {unit: i for i, unit in enumerate(dict.fromkeys(self.sources + other.sources))}
         counts = np.zeros((len(rows), len(columns)))
@@ -58,7 +58,7 @@ class Confusion:
             counts[np.ix_([rows[u] for u in part.targets], [columns[u] for u in part.sources])] += part.counts
         return Confusion(tuple(rows), tuple(columns), counts)
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """Targets as rows and sources as columns."""
         import pandas as pd
 
@@ -96,7 +96,7 @@ class _Timeline(NamedTuple):
     codes: Ints  # indices of `units`
 
     @classmethod
-    def of(cls, tiers: Sequence[Tier], clock: Clock, source: str) -> "_Timeline":
+    def of(cls, tiers: Sequence[Tier], clock: Clock, source: str) -> _Timeline:
         offsets = offsets_of([len(tier) for tier in tiers])
         met: dict[str, int] = defaultdict(count().__next__)
         labels = chain.from_iterable(tier.labels for tier in tiers)

@@ -51,7 +51,7 @@ class UnitMap:
         """The target units that had no speech of their own, and what was used instead."""
         return {link.target: link.note for link in self.links if link.note}
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame([row(link) for link in self.links], columns=COLUMNS)

@@ -29,7 +29,7 @@ class Gaussians:
     names: Mapping[tuple[str, int], str] = field(default_factory=dict)
 
     @classmethod
-    def untied(cls, means: Floats, covariances: Floats) -> "Gaussians":
+    def untied(cls, means: Floats, covariances: Floats) -> Gaussians:
         return cls(means, covariances, np.arange(len(means)), np.arange(len(means)))
 
     def __len__(self) -> int:
@@ -57,19 +57,19 @@ class Gaussians:
         log_dets = np.linalg.slogdet(self.covariances)[1] if self.full else np.log(self.covariances).sum(1)
         return self.dimension * np.log(2 * np.pi) + log_dets[self.covariance_rows]
 
-    def as_full(self) -> "Gaussians":
+    def as_full(self) -> Gaussians:
         if self.full:
             return self
         return replace(self, covariances=self.covariances[:, :, None] * np.eye(self.dimension))
 
-    def select(self, chosen: Ints) -> "Gaussians":
+    def select(self, chosen: Ints) -> Gaussians:
         """These Gaussians, with the ties among them."""
         means, mean_rows = np.unique(self.mean_rows[chosen], return_inverse=True)
         covariances, covariance_rows = np.unique(self.covariance_rows[chosen], return_inverse=True)
         return Gaussians(self.means[means], self.covariances[covariances], mean_rows, covariance_rows)
 
     @classmethod
-    def join(cls, pools: Sequence["Gaussians"]) -> "Gaussians":
+    def join(cls, pools: Sequence[Gaussians]) -> Gaussians:
         if any(pool.full for pool in pools):
             pools = [pool.as_full() for pool in pools]
         mean_offsets = offsets_of([len(pool.means) for pool in pools])
@@ -106,14 +106,14 @@ class Mixtures:
     @classmethod
     def untied(
         cls, states: Ints, weights: Floats, means: Floats, covariances: Floats, floor: Floats | None = None
-    ) -> "Mixtures":
+    ) -> Mixtures:
         """One Gaussian for each component. `states` must ascend and skip none; weights are normalised."""
         shares = weights / np.bincount(states, weights)[states]
         gaussians = Gaussians.untied(means, covariances)
         return cls(gaussians, offsets_of(np.bincount(states)), np.arange(len(states)), shares, floor)
 
     @classmethod
-    def spherical(cls, means: Floats, variance: float) -> "Mixtures":
+    def spherical(cls, means: Floats, variance: float) -> Mixtures:
         """One Gaussian for each state. All share one variance in every dimension, which is also their floor."""
         each = np.arange(len(means))
         variances = np.full((1, means.shape[1]), variance)
@@ -149,7 +149,7 @@ class Mixtures:
         variances = self.gaussians.variances()
         return np.minimum(0.01 * (self.gaussians.means.var(axis=0) + variances.mean(axis=0)), variances.min(axis=0))
 
-    def blend(self, new_states: Ints, old_states: Ints, shares: Floats) -> "Mixtures":
+    def blend(self, new_states: Ints, old_states: Ints, shares: Floats) -> Mixtures:
         """New states as weighted sums of the old: a sparse product, given as three columns."""
         sizes = np.diff(self.offsets)[old_states]
         components = ranges(self.offsets[old_states], sizes)
@@ -161,7 +161,7 @@ class Mixtures:
         blended = replace(self, offsets=offsets_of(np.bincount(owners)), members=members, weights=weights)
         return replace(blended.keep(np.flatnonzero(weights > MIN_WEIGHT)), exponents=None)
 
-    def keep(self, components: Ints) -> "Mixtures":
+    def keep(self, components: Ints) -> Mixtures:
         """Only these components, in ascending order, and the Gaussians that they use."""
         owners, weights = self.owners[components], self.weights[components]
         used, members = np.unique(self.members[components], return_inverse=True)
@@ -173,13 +173,13 @@ class Mixtures:
             weights=weights / np.bincount(owners, weights)[owners],
         )
 
-    def untie(self) -> "Mixtures":
+    def untie(self) -> Mixtures:
         """The same densities, with a Gaussian of its own for each component."""
         gaussians = Gaussians.untied(*self.components())
         return replace(self, gaussians=gaussians, members=np.arange(len(self.members)))
 
     @classmethod
-    def join(cls, parts: Sequence["Mixtures"]) -> "Mixtures":
+    def join(cls, parts: Sequence[Mixtures]) -> Mixtures:
         """The states of all parts in turn, under the lowest of their floors."""
         firsts = offsets_of([len(part.gaussians) for part in parts])
         floors = [part.variance_floor for part in parts if part.variance_floor is not None]

@@ -36,7 +36,7 @@ def kept(make: Callable[..., None]) -> Callable[..., str]:
     """The method fills a folder named after it and its arguments, once. Calling it gives that name."""
 
     @wraps(make)
-    def folder(self: "Inputs", *arguments: object) -> str:
+    def folder(self: Inputs, *arguments: object) -> str:
         name = "_".join(map(str, (make.__name__, *arguments)))
         done = self.work / f".{name}.done"
         if not done.exists():

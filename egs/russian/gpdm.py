@@ -51,7 +51,7 @@ class Task(NamedTuple):
     dev: Examples | None
     test: Examples
     folding: Mapping[str, str]
-    small: "Task | None" = None  # five minutes
+    small: Task | None = None  # five minutes
 
     def accuracy(self, model: Calibrated, scores: np.ndarray | None = None) -> str:
         def folded(phones: tuple[str, ...]) -> np.ndarray:

@@ -211,7 +211,7 @@ class AlignmentOutput:
         return FORMATS[self.kind].for_people
 
     @classmethod
-    def of(cls, out: "PathLike | AlignmentOutput | None") -> "AlignmentOutput | None":
+    def of(cls, out: PathLike | AlignmentOutput | None) -> AlignmentOutput | None:
         """The output that a tool was given, already checked."""
         output = out if out is None or isinstance(out, AlignmentOutput) else cls(out)
         if output and output.kind == "kaldi" and not (output.model and is_experiment(Path(output.model))):

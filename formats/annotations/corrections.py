@@ -39,7 +39,7 @@ def anchors_of(document: Document, voice: Voice) -> list[Anchor]:
         index = bisect_left(borders, phone.middle)
         if words[index].start - _REACH <= phone.middle <= words[index].end + _REACH:
             groups[index].append(phone)
-    return list(map(anchor, words, groups))
+    return list(map(anchor, words, groups, strict=False))
 
 
 def _confidence(label: str) -> float:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from xlingual.corpus.anchors import Row
 from xlingual.errors import FormatError
 from xlingual.formats.files.reading import PathLike
 
-Item = TypeVar("Item")
 MARKS = "xlingual"  # the name of the property or the point tier that holds them
 VERSION = 1
 _OVERLAP = 1e-3  # seconds that two utterances may share through rounding
@@ -68,14 +67,14 @@ class Marks(NamedTuple):
         return " ".join([str(VERSION), voices, *sorted(self.digests)])
 
     @classmethod
-    def parse(cls, text: str, path: PathLike) -> "Marks":
+    def parse(cls, text: str, path: PathLike) -> Marks:
         """Marks that were damaged count as none, so that all in the file is taken for a person's work."""
         try:
             version, voices, *digests = text.split()
             if int(version) > VERSION:
                 raise FormatError(path, f"version {version} of its marks needs a newer xlingual")
             return cls([Voice(*map(str, voice)) for voice in json.loads(b64decode(voices))], frozenset(digests))
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             return cls()
 
 
@@ -112,7 +111,7 @@ def distinct(names: Sequence[str]) -> list[str]:
     return told_apart
 
 
-def in_lanes(
+def in_lanes[Item](
     items: Iterable[tuple[str, Item]], span: Callable[[Item], tuple[float, float]]
 ) -> Iterator[tuple[str, str, list[Item]]]:
     """Each speaker's items in order of time, with the speaker and a name. Those that overlap go on as `Ana (2)`.

@@ -90,7 +90,7 @@ def _spoken(start: float, end: float, lines: Sequence[str], is_vtt: bool) -> Ite
 def cues_of(part: Part, level: str) -> Iterator[Cue]:
     """An utterance as it was typed, from its first word to its last. A long one is divided at its widest pauses."""
     tier = part.alignment.tier("phone") if part.alignment.words is None else part.alignment.words
-    rows = map(Row, tier.starts.tolist(), tier.ends.tolist(), tier.labels)
+    rows = map(Row, tier.starts.tolist(), tier.ends.tolist(), tier.labels, strict=True)
     spoken = [row for row in rows if tier is part.alignment.words or not is_silence(row.label)]
     if not tier.timed:
         raise XlingualError("the labels have no times, which subtitles need")

@@ -188,9 +188,9 @@ def _intervals(tiers: Sequence[Tier]) -> Sequence[Interval]:
         starts += tier.starts.round(6).tolist()
         ends += tier.ends.round(6).tolist()
         labels += _labels(tier)
-    if all(map(le, [0, *ends], starts)) and all(map(lt, starts, ends)):
+    if all(map(le, [0, *ends], starts, strict=False)) and all(map(lt, starts, ends, strict=True)):
         return list(zip(starts, ends, labels, strict=True))
-    return without_overlaps(map(Row, starts, ends, labels))
+    return without_overlaps(map(Row, starts, ends, labels, strict=True))
 
 
 def write_document(path: PathLike, document: Document) -> None:
@@ -236,7 +236,7 @@ def _spoken(alignment: Alignment) -> tuple[float, float]:
 
 def tier_rows(tier: Tier | None) -> Iterator[Row]:
     if tier is not None:
-        yield from map(Row, tier.starts.tolist(), tier.ends.tolist(), _labels(tier))
+        yield from map(Row, tier.starts.tolist(), tier.ends.tolist(), _labels(tier), strict=True)
 
 
 def _labels(tier: Tier) -> Sequence[str]:

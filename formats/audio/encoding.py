@@ -21,7 +21,7 @@ _BLOCK = 3000  # a longer recording is encoded in blocks, which all of its piece
 _CONTEXT = 30
 
 
-def encoded(recording: "Recording", encoder: Encoder, front_end: FrontEnd) -> tuple[Frames, int]:
+def encoded(recording: Recording, encoder: Encoder, front_end: FrontEnd) -> tuple[Frames, int]:
     """The frames, and how many stages they have been through.
 
     Stages that open the chain and see one frame at a time run on the encoder's own frames, which are half as many.
@@ -38,8 +38,8 @@ def encoded(recording: "Recording", encoder: Encoder, front_end: FrontEnd) -> tu
     return refine_frames(encoder, np.concatenate(parts), round(seconds * encoder.sample_rate)), done
 
 
-def _coarse_frames(recording: "Recording", encoder: Encoder, front_end: FrontEnd, seconds: float) -> Iterator[Frames]:
-    def encode(part: "Recording") -> Frames:
+def _coarse_frames(recording: Recording, encoder: Encoder, front_end: FrontEnd, seconds: float) -> Iterator[Frames]:
+    def encode(part: Recording) -> Frames:
         key = _identity(part), encoder
         return STORE.get(key, partial(_encode, part, encoder, front_end))
 
@@ -59,11 +59,11 @@ def _coarse_frames(recording: "Recording", encoder: Encoder, front_end: FrontEnd
         yield frames[max(first, start) - heard : min(end, start + _BLOCK) - heard]
 
 
-def _encode(recording: "Recording", encoder: Encoder, front_end: FrontEnd) -> Frames:
+def _encode(recording: Recording, encoder: Encoder, front_end: FrontEnd) -> Frames:
     return encode_coarse(encoder, recording.sound(front_end.cepstra)[0])
 
 
-def _identity(recording: "Recording") -> Hashable:
+def _identity(recording: Recording) -> Hashable:
     """A file that has changed since is another recording."""
     if recording.command:
         return recording, os.getcwd()  # noqa: PTH109

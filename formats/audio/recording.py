@@ -62,7 +62,7 @@ class Recording:
     end: float | None = None
     channel: int | None = None
     command: bool = False
-    part_of: "Recording | None" = field(default=None, compare=False, repr=False)
+    part_of: Recording | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.path
@@ -73,7 +73,7 @@ class Recording:
         return media.open_decoded(self.path) if media.is_media(self.path) else open(self.path, "rb")  # noqa: PTH123
 
     @contextmanager
-    def _open(self) -> Iterator["_Sound"]:
+    def _open(self) -> Iterator[_Sound]:
         import soundfile
 
         try:
@@ -97,7 +97,7 @@ class Recording:
         except (OSError, ValueError) as error:
             raise UtteranceError(f"{self.path}: {getattr(error, 'strerror', None) or error}") from None
 
-    def _span(self, sound: "_Sound") -> tuple[int, int]:
+    def _span(self, sound: _Sound) -> tuple[int, int]:
         rate = sound.file.samplerate
         first = int(self.start * rate + 1e-6)
         last = sound.frames if self.end is None else min(int(self.end * rate + 1e-6), sound.frames)
@@ -165,7 +165,7 @@ class Recording:
             blocks = self._blocks(sound) if self.channel is None else self._heard(sound, cepstra)
             return any(map(_sounds, blocks))
 
-    def _heard(self, sound: "_Sound", cepstra: Cepstra) -> Iterator[Floats32]:
+    def _heard(self, sound: _Sound, cepstra: Cepstra) -> Iterator[Floats32]:
         """Blocks of one channel."""
         file, channel = sound.file, self.channel
         if channel is None and file.channels == 1:
@@ -183,7 +183,7 @@ class Recording:
             else:
                 yield block.mean(axis=1)
 
-    def _blocks(self, sound: "_Sound") -> Iterator[Floats32]:
+    def _blocks(self, sound: _Sound) -> Iterator[Floats32]:
         """Blocks of (samples, channels), each a whole number of the steps in which loudness is measured."""
         file = sound.file
         first, last = self._span(sound)

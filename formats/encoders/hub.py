@@ -50,7 +50,7 @@ def _fetch(name: str, revision: str | None, file: str) -> Path | None:
         return None
     except errors.GatedRepoError:
         raise XlingualError(f"{name} is gated: accept its terms on the hub, then run `hf auth login`") from None
-    except (errors.HFValidationError, errors.RepositoryNotFoundError):
+    except errors.HFValidationError, errors.RepositoryNotFoundError:
         raise XlingualError(f"the encoder {name} is neither a folder nor a model on the Hugging Face hub") from None
     except errors.RevisionNotFoundError:
         raise XlingualError(f"the hub has no revision {revision} of the encoder {name}") from None

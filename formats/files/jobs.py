@@ -111,7 +111,7 @@ def _locked(target: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not os.path.samestat(os.fstat(lock.fileno()), path.stat()):
                 raise BlockingIOError
-        except (BlockingIOError, FileNotFoundError):
+        except BlockingIOError, FileNotFoundError:
             raise XlingualError(f"another run is writing {target}; wait for it, or write somewhere else") from None
         except OSError:
             pass  # a file system without locks, where the second run fails to make the same hidden name

@@ -1,12 +1,10 @@
 """A table whose entries are read when they are asked for."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 
-class LazyTable(Mapping[str, Item]):
+class LazyTable[Item](Mapping[str, Item]):
     """`entries` say where each item is, and `read` fetches one from there."""
 
     def __init__(self, entries: Mapping[str, Any], read: Callable[[Any], Item]):

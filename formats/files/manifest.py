@@ -33,7 +33,7 @@ class Origin(NamedTuple):
     fingerprint: str
     utterances: tuple[str, ...] = ()
 
-    def matches(self, other: "Origin") -> bool:
+    def matches(self, other: Origin) -> bool:
         """A recording stays the same one when it is moved, or when it is edited in place."""
         if self.utterances and other.utterances and set(self.utterances).isdisjoint(other.utterances):
             return False
@@ -94,7 +94,7 @@ def read_manifest(folder: Path) -> Manifest | None:
             return Manifest(None, {name: _entry_by_time(folder, name) for name in stored["files"]})
         files = {name: _entry(entry) for name, entry in stored["files"].items()}
         return Manifest(stored["job"], files, frozenset(stored["speech"].split()))
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+    except OSError, ValueError, KeyError, TypeError, AttributeError:
         return None
 
 

@@ -111,7 +111,7 @@ def status_of(path: PathLike, *, follow: bool = True) -> os.stat_result | None:
     """None if there is no such file. It makes no Path, which would take longer than the asking."""
     try:
         return os.stat(path, follow_symlinks=follow)  # noqa: PTH116
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
 
 from xlingual.errors import FormatError, some
 from xlingual.formats.files import workbook
@@ -18,7 +17,6 @@ from xlingual.formats.files.writing import new_file
 VERSION = 1
 _HEADER_LINES = 20  # in which a header is looked for
 _CELL_LINES = 50  # that one quoted cell may span
-Content = TypeVar("Content")
 Row = tuple[int, dict[str, str]]  # a line number, and cells by column
 
 # A spreadsheet would run such a cell as a formula. An apostrophe in front keeps it text.
@@ -65,7 +63,7 @@ def read_sheets(path: PathLike) -> dict[str, str]:
     return {title: "\n".join("\t".join(map(_quoted, row)) for row in rows) for title, rows in sheets.items()}
 
 
-def first_of(sheets: Mapping[str, Content], path: PathLike) -> Content | None:
+def first_of[Content](sheets: Mapping[str, Content], path: PathLike) -> Content | None:
     titles = list(map(repr, sheets))
     if len(titles) > 1:
         logger.warning("%s: the sheet %s is read, and not %s", path, titles[0], some(titles[1:]))

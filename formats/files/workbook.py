@@ -25,7 +25,7 @@ def read_workbook(path: PathLike) -> dict[str, list[list[str]]]:
             warnings.simplefilter("ignore")  # of styles and extensions, which are nothing to us
             _check(archive, path)
             return _sheets(file)
-    except (XlingualError, MemoryError):
+    except XlingualError, MemoryError:
         raise
     except Exception as error:  # openpyxl lets through whatever a damaged file causes
         raise FormatError(path, f"not a workbook that can be read ({str(error)[:80]}); save it as .xlsx") from None
@@ -46,7 +46,7 @@ def _sheets(file: io.BytesIO) -> dict[str, list[list[str]]]:
     sheets = {}
     for sheet in values.worksheets:
         pairs = zip(_cells(sheet), _cells(formulas[sheet.title]), strict=True)
-        rows = [list(map(_text, saved, typed)) for saved, typed in pairs]
+        rows = [list(map(_text, saved, typed, strict=False)) for saved, typed in pairs]
         if sheet.sheet_state == "visible" and any(map(any, rows)):
             sheets[sheet.title] = rows
     return sheets

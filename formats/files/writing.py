@@ -115,7 +115,7 @@ def _fresh_part(path: PathLike) -> BinaryIO | None:
     """
     try:
         return io.BufferedRandom(io.FileIO(path, "x+")) if is_unfinished(path) else None
-    except (FileExistsError, FileNotFoundError):
+    except FileExistsError, FileNotFoundError:
         return None
 
 

@@ -22,12 +22,12 @@ class Kind:
     qualifiers: frozenset[str] = frozenset()
 
     @classmethod
-    def parse(cls, text: str) -> "Kind | None":
+    def parse(cls, text: str) -> Kind | None:
         base, *qualifiers = text.upper().split("_")
         return cls(base, frozenset(qualifiers)) if base in BASES and set(qualifiers) <= set(_BITS) else None
 
     @classmethod
-    def from_code(cls, code: int) -> "Kind | None":
+    def from_code(cls, code: int) -> Kind | None:
         qualifiers = frozenset(letter for letter, bit in _BITS.items() if code & bit)
         return cls(BASES[code & 0x3F], qualifiers) if code & 0x3F < len(BASES) else None
 
@@ -41,10 +41,10 @@ class Kind:
     def __contains__(self, qualifier: str) -> bool:
         return qualifier in self.qualifiers
 
-    def plus(self, qualifiers: str) -> "Kind":
+    def plus(self, qualifiers: str) -> Kind:
         return Kind(self.base, self.qualifiers | set(qualifiers))
 
-    def minus(self, qualifiers: str) -> "Kind":
+    def minus(self, qualifiers: str) -> Kind:
         return Kind(self.base, self.qualifiers - set(qualifiers))
 
     @property

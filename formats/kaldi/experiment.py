@@ -163,7 +163,7 @@ def _as_trained(normalise: Normalise | None, folder: Path) -> Normalise | None:
         return normalise
     try:
         stats = next(entry.read("matrix") for _, entry in read_script(data / "cmvn.scp"))
-    except (XlingualError, StopIteration):
+    except XlingualError, StopIteration:
         return normalise
     if len(stats) != 2:
         return normalise

@@ -9,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +28,6 @@ _BOM = b"\xef\xbb\xbf"
 _SIZED_INT = struct.Struct("<bi")
 _CELL = np.dtype([("size", "u1"), ("value", "<i4")])
 
-Scalar = TypeVar("Scalar", bound=np.generic)
-
 
 class Reader:
     """Reads forwards only, so that it works on pipes. `binary` holds for the current object."""
@@ -38,14 +36,14 @@ class Reader:
         self.file, self.name, self.at, self.binary = file, name, 0, False
 
     @classmethod
-    def of_bytes(cls, data: bytes, name: PathLike) -> "Reader":
+    def of_bytes(cls, data: bytes, name: PathLike) -> Reader:
         """A file that holds one object."""
         reader = cls(io.BufferedReader(io.BytesIO(data.removeprefix(_BOM))), name)
         reader.begin()
         return reader
 
     @classmethod
-    def of_file(cls, path: PathLike) -> "Reader":
+    def of_file(cls, path: PathLike) -> Reader:
         return cls.of_bytes(read_bytes(path), path)
 
     def refuse(self, problem: str) -> FormatError:
@@ -140,13 +138,13 @@ class Reader:
             words.append(word)
         return words
 
-    def parsed(self, words: list[bytes], dtype: type[Scalar]) -> NDArray[Scalar]:
+    def parsed[Scalar: np.generic](self, words: list[bytes], dtype: type[Scalar]) -> NDArray[Scalar]:
         convert = int if issubclass(dtype, np.integer) else float
         numbers = iter(words)
         try:
             with np.errstate(over="ignore"):
                 return np.fromiter(map(convert, numbers), dtype, len(words))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             wrong = words[-1 - len(list(numbers))]
             raise self.refuse(
                 f"expected {'an integer' if convert is int else 'a number'}, found {shown(wrong)}"

@@ -43,7 +43,7 @@ class Specifier:
     target: str
 
     @classmethod
-    def parse(cls, specifier: PathLike) -> "Specifier":
+    def parse(cls, specifier: PathLike) -> Specifier:
         text = os.fspath(specifier)
         if not (match := _SPECIFIER.fullmatch(text)):
             return cls(frozenset(["scp" if text.endswith(".scp") else "ark", "bare"]), text)

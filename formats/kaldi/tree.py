@@ -17,14 +17,14 @@ MAX_DEPTH = 400
 class Split:
     key: int
     values: frozenset[int]
-    yes: "EventMap"
-    no: "EventMap"
+    yes: EventMap
+    no: EventMap
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
     key: int
-    maps: tuple["EventMap", ...]
+    maps: tuple[EventMap, ...]
 
 
 EventMap = Split | Lookup | int | None  # a leaf is a pdf

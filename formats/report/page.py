@@ -27,7 +27,7 @@ class _ByPhone(NamedTuple):
     table: Floats
 
     @classmethod
-    def of(cls, confusion: Confusion) -> "_ByPhone":
+    def of(cls, confusion: Confusion) -> _ByPhone:
         table, axes = confusion.counts, []
         for units in (confusion.targets, confusion.sources):
             phones = [Unit(unit.phone, source=unit.source) for unit in units]

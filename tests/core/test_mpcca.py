@@ -34,7 +34,7 @@ def random_mixture(random, noise="diagonal", count=3, rank=2, spread=1.0):
 
 def draw(random, mixture, count):
     sizes = random.multinomial(count, mixture.weights)
-    parts = map(random.multivariate_normal, mixture.means, mixture.covariances, sizes)
+    parts = map(random.multivariate_normal, mixture.means, mixture.covariances, sizes, strict=True)
     return random.permutation(np.vstack(list(parts))).astype(np.float32)
 
 
@@ -86,7 +86,7 @@ def test_known_parameters_are_recovered(seed, noise):
     np.testing.assert_allclose(found.means[order], truth.means, atol=0.08)
     np.testing.assert_allclose(found.covariances[order], truth.covariances, atol=0.1, rtol=0.05)
     if noise == "diagonal":  # only then does the covariance settle the latent space
-        angles = map(subspace_angles, found.loadings[order], truth.loadings)
+        angles = map(subspace_angles, found.loadings[order], truth.loadings, strict=True)
         assert max(map(max, angles)) < 0.15
 
 

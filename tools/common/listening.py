@@ -9,10 +9,11 @@ from xlingual.corpus.speech import Speech
 from xlingual.errors import XlingualError
 from xlingual.model import AcousticModel
 from xlingual.recognition import Weighting
+from xlingual.recognition.decoder import Recogniser
 from xlingual.tools.common.encoders import PhonesLike
 from xlingual.tools.common.preparing import for_listening
 from xlingual.tools.inputs import ModelLike, as_model
-from xlingual.training.speakers import Adapted, AnyRecogniser, adapt_to_speakers
+from xlingual.training.speakers import Adapted, adapt_to_speakers
 
 
 def listening_model(
@@ -38,5 +39,7 @@ def speech_of(model: AcousticModel, segmented: Segmented, keep: bool) -> Speech:
     return Speech(segmented.pieces.subset(named), model.front_end, keep=keep)
 
 
-def hearing(decoder: AnyRecogniser, speech: Speech, weighting: Weighting, adapt: bool) -> Adapted[AnyRecogniser]:
+def hearing[AnyRecogniser: Recogniser](
+    decoder: AnyRecogniser, speech: Speech, weighting: Weighting, adapt: bool
+) -> Adapted[AnyRecogniser]:
     return adapt_to_speakers(decoder, speech, weighting) if adapt else Adapted(decoder, decoder, {})

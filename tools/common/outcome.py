@@ -1,15 +1,14 @@
 """What a pass over a corpus gives back."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self, TypeVar
+from typing import Self
 
 from xlingual.corpus import Corpus, Utterance
 
-Result = TypeVar("Result")
-Writer = Callable[[Iterable[tuple[str, Result]]], object]
+type Writer[Result] = Callable[[Iterable[tuple[str, Result]]], object]
 
 
-class Outcome(dict[str, Result]):
+class Outcome[Result](dict[str, Result]):
     """Results by utterance id. It stays empty when they were written out, so that memory does not grow.
 
     `skipped` gives the reason for each utterance that failed, and `str()` the closing summary.

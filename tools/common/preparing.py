@@ -22,13 +22,13 @@ class Transcribed(NamedTuple):
     """A model that can say a corpus and compute its features, and the corpus in the pieces that it aligns."""
 
     model: AcousticModel
-    segmented: "Segmented"
+    segmented: Segmented
 
     def speech(self, *, keep: bool = False) -> Speech:
         """What can be trained on: no speech that the transcripts leave out."""
         return Speech(self.segmented.spoken, self.model.front_end, keep=keep)
 
-    def beside(self, other: AcousticModel) -> "Transcribed":
+    def beside(self, other: AcousticModel) -> Transcribed:
         """Another model of the same folder, for the same pieces."""
         pieces = self.segmented.pieces
         return Transcribed(for_listening(covering(other, self.segmented.spoken), pieces), self.segmented)

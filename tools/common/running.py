@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import click
 
@@ -21,8 +21,6 @@ from xlingual.formats.files.manifest import Origin
 from xlingual.tools.common.cluster import cluster
 from xlingual.tools.common.sections import Command, SharedOption
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _SHARED = ("jobs", "scheduler", "encoding", "allow_commands", "overwrite")
 logger = logging.getLogger("xlingual")
 
@@ -50,7 +48,7 @@ def settings(
         yield
 
 
-def job(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def job[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Mark a function as one job, which may write over its own earlier results and nothing else.
 
     Outputs know the job by the function's name, and its speech by the argument `data`.

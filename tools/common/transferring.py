@@ -34,7 +34,7 @@ class Sources:
     encoder: Encoder | None
 
     @classmethod
-    def of(cls, sources: SourcesLike, encoder: EncoderLike | None) -> "Sources":
+    def of(cls, sources: SourcesLike, encoder: EncoderLike | None) -> Sources:
         if encoder is None:
             chosen = None if sources else builtin.default_encoder()
         elif (chosen := as_encoder(encoder)) and not isinstance(encoder, Encoder):
@@ -51,7 +51,7 @@ class Sources:
         own = {name: model for name, model in self.own.items() if not (self.encoder and model.front_end.encoder)}
         return own or builtin.cepstral_sources()
 
-    def for_speech(self, corpus: Corpus) -> "Sources":
+    def for_speech(self, corpus: Corpus) -> Sources:
         return replace(self, own={name: identified(model, corpus, name) for name, model in self.own.items()})
 
     def all(self, corpus: Corpus | None = None) -> dict[str, AcousticModel]:

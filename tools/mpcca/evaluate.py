@@ -126,5 +126,5 @@ def _report(found: Agreement) -> dict[str, object]:
     def figures(error: float, r: float) -> dict[str, float | None]:
         return {"rmse": error, "r": None if np.isnan(r) else r}
 
-    channels = dict(zip(found.channels, map(figures, found.errors, found.correlations), strict=True))
+    channels = dict(zip(found.channels, map(figures, found.errors, found.correlations, strict=True), strict=True))
     return {**figures(found.rmse, found.correlation), "frames": found.frames, "channels": channels}

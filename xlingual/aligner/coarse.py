@@ -46,14 +46,14 @@ class Script:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def words(self, first: int, end: int) -> "Script":
+    def words(self, first: int, end: int) -> Script:
         offsets = self.offsets[first : end + 1]
         return Script(self.phones[offsets[0] : offsets[-1]], offsets - offsets[0])
 
-    def backwards(self) -> "Script":
+    def backwards(self) -> Script:
         return Script(self.phones[::-1], self.offsets[-1] - self.offsets[::-1])
 
-    def opening(self, share: float) -> "Script":
+    def opening(self, share: float) -> Script:
         """The words that hold the first `share` of the phones."""
         return self.words(0, max(int(np.searchsorted(self.offsets, share * len(self.phones))), 1))
 
@@ -147,14 +147,14 @@ class Sketch:
         table = steps @ self._linear[0] + self._linear[1]
         return table - table.max(axis=1, keepdims=True)
 
-    def fitted(self, steps: Frames, counts: Floats, sums: Floats) -> "Sketch":
+    def fitted(self, steps: Frames, counts: Floats, sums: Floats) -> Sketch:
         """With this one as the prior. `counts` and `sums` share out `steps` among the phones."""
         means = (sums + _MEAN_STEPS * self.means) / (counts + _MEAN_STEPS)[:, None]
         exact, cross = steps.astype(np.float64), means.T @ sums
         scatter = exact.T @ exact - cross - cross.T + (means.T * counts) @ means
         return Sketch(means, (scatter + _COVARIANCE_STEPS * self.covariance) / (len(steps) + _COVARIANCE_STEPS))
 
-    def labelled(self, steps: Frames, columns: Ints) -> "Sketch":
+    def labelled(self, steps: Frames, columns: Ints) -> Sketch:
         steps, columns, size = steps[columns != ASTRAY], columns[columns != ASTRAY], len(self.means)
         return self.fitted(steps, np.bincount(columns, minlength=size).astype(float), sum_rows(steps, columns, size))
 

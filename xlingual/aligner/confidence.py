@@ -84,11 +84,11 @@ class Misfit:
         phones = alignment.tier("phone")
         return self(frames, phones, frame_counts(phones, self._model.front_end.clock, len(frames)))
 
-    def unaligned(self, frames: Frames) -> "Fit":
+    def unaligned(self, frames: Frames) -> Fit:
         """For frames that no path could be found through."""
         return self.fit(frames, Tier.untimed([self._model.silence or ""]), np.array([len(frames)]))
 
-    def fit(self, frames: Frames, phones: Tier, lengths: Ints) -> "Fit":
+    def fit(self, frames: Frames, phones: Tier, lengths: Ints) -> Fit:
         aligned = np.repeat([self.columns[label] for label in phones.labels], lengths)
         shortfalls = np.empty(len(frames))
         losses = []
@@ -118,7 +118,7 @@ class Fit(NamedTuple):
     tolerance: float
 
     @classmethod
-    def of(cls, shortfalls: Floats, spoken: Bools, chance: float) -> "Fit":
+    def of(cls, shortfalls: Floats, spoken: Bools, chance: float) -> Fit:
         shares = np.minimum(shortfalls / chance, 2)
         said = shares[spoken]
         usual = min(float(np.quantile(_stretches(said), 0.15)), _MOST_USUAL) if len(said) else _MOST_USUAL / 2

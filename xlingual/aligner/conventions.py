@@ -67,7 +67,7 @@ def _usual(pair: Pair) -> Floats:
 
 def _chances(values: Floats32, weights: Floats) -> Floats32:
     scores = (values @ weights.astype(np.float32)[:, :, None])[..., 0]
-    chances = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -40))
+    chances: Floats32 = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -40))
     return chances / chances.sum(axis=1, keepdims=True)
 
 
@@ -93,7 +93,7 @@ class Conventions:
         return np.array([np.interp(0.5, shares, times) for shares, times in zip(below, cues.times, strict=True)])
 
     @classmethod
-    def learn(cls, corrections: Sequence[Corrections]) -> "Conventions":
+    def learn(cls, corrections: Sequence[Corrections]) -> Conventions:
         """The likeliest weights, held towards the usual ones. A boundary moved out of reach teaches nothing."""
         from scipy.optimize import minimize
         from scipy.sparse import csr_array

@@ -253,7 +253,7 @@ class _BySketch(_Follower):
         if len(steps) <= _EXAMPLE:
             return [(script, steps, quiet)]
         size, spoken = _EXAMPLE * 2 // 3, 1 - quiet
-        first, last = (spoken[part].sum() / max(spoken.sum(), 1) for part in (np.s_[:size], np.s_[-size:]))
+        first, last = (spoken[part].sum() / max(int(spoken.sum()), 1) for part in (np.s_[:size], np.s_[-size:]))
         ends = [
             (script.opening(first), steps[:size], quiet[:size]),
             (script.backwards().opening(last).backwards(), steps[-size:], quiet[-size:]),

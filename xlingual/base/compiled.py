@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-
-Loop = TypeVar("Loop", bound=Callable[..., object])
 
 # Everything in fastmath but its promise of no infinities: minus infinity is the log of zero.
 _RELAXED = {"nsz", "arcp", "contract", "afn", "reassoc"}
@@ -21,11 +19,11 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
         try:
             rtsys.initialize(context)
             return self._load_overload(signature, context)
-        except (AttributeError, OSError):  # another numba, or a cache that cannot be read
+        except AttributeError, OSError:  # another numba, or a cache that cannot be read
             return super().load_overload(signature, context)
 
 
-def compiled(loop: Loop) -> Loop:
+def compiled[Loop: Callable[..., object]](loop: Loop) -> Loop:
     """Compile on first use, keep the result on disk, and let threads run it side by side."""
     dispatcher = numba.njit(nogil=True, fastmath=_RELAXED, error_model="numpy")(loop)
     with suppress(RuntimeError):  # if no folder can be written to, each process compiles for itself
@@ -33,6 +31,6 @@ def compiled(loop: Loop) -> Loop:
     return dispatcher
 
 
-def inlined(loop: Loop) -> Loop:
+def inlined[Loop: Callable[..., object]](loop: Loop) -> Loop:
     """A piece of a compiled loop, merged into it so that the whole can be vectorised."""
     return numba.njit(inline="always", fastmath=_RELAXED, error_model="numpy")(loop)

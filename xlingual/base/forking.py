@@ -9,11 +9,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from xlingual.errors import XlingualError
-
-Result = TypeVar("Result")
 
 
 class UnsharedError(Exception):
@@ -42,7 +40,7 @@ def forbid_forking() -> None:
 
 
 @contextmanager
-def copies(work: Callable[[int], Result], count: int) -> Iterator[Callable[[int], Future[Result]]]:
+def copies[Result](work: Callable[[int], Result], count: int) -> Iterator[Callable[[int], Future[Result]]]:
     """Gives the function that hands the number of a task to one of `count` copies."""
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor

@@ -9,13 +9,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from xlingual.base import forking
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-Other = TypeVar("Other")
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]  # (results, label, total) -> the same results
 _FEWEST_TO_FORK = 16  # tasks, since the first is done alone
 _OPENMP_SWITCH = "KMP_DUPLICATE_LIB_OK"  # which threadpoolctl sets as it is imported
@@ -47,7 +44,7 @@ def using(workers: Workers) -> Iterator[None]:
         _current.reset(token)
 
 
-def parallel_map(
+def parallel_map[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], label: str = "", *, local: bool = False, apart: bool = False
 ) -> Iterator[Result]:
     """Yield `work(task)` in order, holding only a few results at a time.
@@ -62,7 +59,7 @@ def parallel_map(
     return iter(workers.progress(results, label, len(tasks)) if workers.progress and label else results)
 
 
-def side_by_side(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+def side_by_side[Result, Other](first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
     """Both results. With more than one job `first` runs in the background, and shows no progress."""
     workers = _current.get() or Workers()
     if workers.jobs == 1:
@@ -94,7 +91,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return threadpool_limits(1)
 
 
-def _naming(work: Callable[[Task], Result], task: Task) -> Result:
+def _naming[Task, Result](work: Callable[[Task], Result], task: Task) -> Result:
     """Note the utterances that memory ran out on."""
     try:
         return work(task)
@@ -105,7 +102,9 @@ def _naming(work: Callable[[Task], Result], task: Task) -> Result:
         raise
 
 
-def _run(work: Callable[[Task], Result], tasks: Sequence[Task], workers: Workers, apart: bool) -> Iterator[Result]:
+def _run[Task, Result](
+    work: Callable[[Task], Result], tasks: Sequence[Task], workers: Workers, apart: bool
+) -> Iterator[Result]:
     with one_blas_thread():
         if cluster := workers.executor:
             yield from _in_order(lambda task: cluster.submit(work, task), tasks, workers.jobs)
@@ -127,7 +126,7 @@ def _work_alone() -> None:
     _current.set(Workers(jobs=1))
 
 
-def _in_processes(work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int) -> Iterator[Result]:
+def _in_processes[Task, Result](work: Callable[[Task], Result], tasks: Sequence[Task], jobs: int) -> Iterator[Result]:
     """The results, for as long as the work allows of copies."""
 
     def numbered(number: int) -> Result:
@@ -140,7 +139,9 @@ def _in_processes(work: Callable[[Task], Result], tasks: Sequence[Task], jobs: i
             yield from _in_order(submit, range(1, len(tasks)), jobs)
 
 
-def _in_order(submit: Callable[[Task], Future[Result]], tasks: Iterable[Task], jobs: int) -> Iterator[Result]:
+def _in_order[Task, Result](
+    submit: Callable[[Task], Future[Result]], tasks: Iterable[Task], jobs: int
+) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
     try:
         for task in tasks:

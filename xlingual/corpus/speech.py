@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import isqrt
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -25,8 +25,6 @@ class Summable(Protocol):
     def __iadd__(self, other: Self, /) -> Self: ...
 
 
-Result = TypeVar("Result")
-Total = TypeVar("Total", bound=Summable)
 Batch = Sequence[Utterance]
 Failures = list[tuple[str, str]]
 
@@ -39,7 +37,7 @@ class _Reader:
     exact: bool = False
     room: int = 0
     speakers: dict[int, dict[str, Floats]] = field(default_factory=dict)  # for each stage, each speaker's moments
-    extractors: dict[int, "_Reader"] = field(default_factory=dict)
+    extractors: dict[int, _Reader] = field(default_factory=dict)
     kept: dict[str, Frames] = field(default_factory=dict)
     further: tuple[Mapping[str | None, Transform], ...] = ()  # by speaker; None is for everyone
 
@@ -139,28 +137,28 @@ class Speech:
     def frames(self, utterance: Utterance) -> Frames:
         return self._read(utterance)
 
-    def subset(self, utterances: Iterable[Utterance]) -> "Speech":
+    def subset(self, utterances: Iterable[Utterance]) -> Speech:
         """Some of the utterances, sharing the kept frames and the speakers' statistics."""
         part = copy(self)
         part.corpus = self.corpus.subset(utterances)
         return part
 
-    def then(self, transform: Transform) -> "Speech":
+    def then(self, transform: Transform) -> Speech:
         """The same speech through one more transform, still sharing the kept frames."""
         further = self._through({None: transform})
         further.front_end = self.front_end.then(transform)
         return further
 
-    def for_speakers(self, transforms: Mapping[str, Transform]) -> "Speech":
+    def for_speakers(self, transforms: Mapping[str, Transform]) -> Speech:
         """The same speech through each speaker's own square transform. An utterance without a speaker is its own."""
         return self._through({speaker: transform for speaker, transform in transforms.items()})  # noqa: C416
 
-    def _through(self, transforms: Mapping[str | None, Transform]) -> "Speech":
+    def _through(self, transforms: Mapping[str | None, Transform]) -> Speech:
         further = copy(self)
         further._read = replace(self._read, further=(*self._read.further, transforms), room=0)
         return further
 
-    def map(
+    def map[Result](
         self, work: Callable[[Utterance, Frames], Result], label: str = "", *, bulky: bool = False, apart: bool = False
     ) -> Iterator[tuple[Utterance, Result]]:
         """Yield each utterance with its result, in order. One that raises UtteranceError is skipped.
@@ -172,7 +170,7 @@ class Speech:
         for batch, results in self._over_batches(each, label, apart, 1 if bulky else _BATCH):
             yield from ((batch[place], result) for place, result in results.items())
 
-    def sum(
+    def sum[Total: Summable](
         self,
         zero: Callable[[], Total],
         add: Callable[[Total, Utterance, Frames], None],
@@ -187,7 +185,7 @@ class Speech:
             total = total.__iadd__(part)
         return total
 
-    def _over_batches(
+    def _over_batches[Result](
         self, work: Callable[[Batch], tuple[Result, Failures]], label: str, apart: bool = False, most: int = _BATCH
     ) -> Iterator[tuple[Batch, Result]]:
         # Batches depend on the corpus alone, so that sums round alike with any number of workers.
@@ -206,7 +204,7 @@ class Speech:
             self.corpus.skip(key, reason)
 
 
-def _map_batch(
+def _map_batch[Result](
     read: Callable[[Utterance], Frames], work: Callable[[Utterance, Frames], Result], batch: Batch
 ) -> tuple[dict[int, Result], Failures]:
     """The results are by their places in the batch."""
@@ -219,7 +217,7 @@ def _map_batch(
     return results, failures
 
 
-def _sum_batch(
+def _sum_batch[Total: Summable](
     read: _Reader,
     zero: Callable[[], Total],
     add: Callable[[Total, Utterance, Frames], None],

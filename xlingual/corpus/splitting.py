@@ -24,7 +24,7 @@ class Splitting:
     unsounded: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, corpus: Corpus) -> "Splitting":
+    def of(cls, corpus: Corpus) -> Splitting:
         found = cls()
         tokens = Counter(token for utterance in corpus.utterances for token in utterance.words or ())
         lexicon = corpus.lexicon

@@ -75,7 +75,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.utterances)
 
-    def subset(self, utterances: Iterable[Utterance]) -> "Corpus":
+    def subset(self, utterances: Iterable[Utterance]) -> Corpus:
         return replace(self, utterances=tuple(utterances))
 
     def skip(self, utterance_id: str, reason: str) -> None:
@@ -111,7 +111,7 @@ class Corpus:
                     counts[phone] += count
         return counts
 
-    def few(self) -> "Corpus":
+    def few(self) -> Corpus:
         """Enough utterances, evenly spread, to tell what the others are like."""
         return self.subset(self.utterances[place] for place in evenly(len(self), min(len(self), _FEW)))
 

@@ -61,7 +61,7 @@ class FrontEnd:
         """Whether audio can be turned into exactly the features that were meant."""
         return self.stated and self.cepstra.sample_rate is not None
 
-    def then(self, stage: Stage) -> "FrontEnd":
+    def then(self, stage: Stage) -> FrontEnd:
         """Add a stage. Two transforms in a row become one, since the toolkits store only one."""
         last = self.stages[-1] if self.stages else None
         if isinstance(stage, Transform) and isinstance(last, Transform):
@@ -69,7 +69,7 @@ class FrontEnd:
             return replace(self, stages=(*before.stages, stage.after(last, before.dimension)))
         return replace(self, stages=(*self.stages, stage))
 
-    def at_rate(self, sample_rate: float) -> "FrontEnd":
+    def at_rate(self, sample_rate: float) -> FrontEnd:
         if self.encoder and sample_rate != self.encoder.sample_rate:
             raise XlingualError(
                 f"the encoder {self.encoder.name} hears {self.encoder.sample_rate} Hz, and no other rate"

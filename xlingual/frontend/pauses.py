@@ -72,7 +72,7 @@ class Pauses:
         pause = statics[quietest].mean(axis=0)
         # Where a gate or an editor has left no pause at all, the quietest sound is still speech.
         columns, slope = _level(self.cepstra)
-        pause[columns] -= slope * max(self.decibels[quietest].mean() + _PAUSE_LEVEL, 0)
+        pause[columns] -= slope * np.maximum(self.decibels[quietest].mean() + _PAUSE_LEVEL, 0)
         return np.where(self.dead[:, None], pause, statics)
 
 

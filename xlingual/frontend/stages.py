@@ -119,7 +119,7 @@ class Transform:
     def width(self, width: int) -> int:
         return len(self.matrix)
 
-    def after(self, first: "Transform", inputs: int) -> "Transform":
+    def after(self, first: Transform, inputs: int) -> Transform:
         """The one transform that does `first`, on frames of `inputs` columns, and then this."""
         middle = len(first.matrix)
         product = self.matrix[:, :middle] @ first.matrix

@@ -38,7 +38,7 @@ class _Joined(NamedTuple):
     markers: Ints
 
     @classmethod
-    def of(cls, segments: Sequence[Frames]) -> "_Joined":
+    def of(cls, segments: Sequence[Frames]) -> _Joined:
         """A segment with fewer frames than there are states is stretched."""
         whole = [s if len(s) >= STATES_PER_PHONE else s[evenly(len(s), STATES_PER_PHONE)] for s in segments]
         frames = np.concatenate([part for segment in whole for part in (segment, segment[:1])], dtype=np.float32)

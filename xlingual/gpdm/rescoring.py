@@ -60,7 +60,7 @@ class Rescorer:
     steady: bool = False  # whether the scorer knows how often it errs, even on speech unlike its own
 
     @classmethod
-    def of(cls, scorer: SegmentScorer, trigram: Ngram | None = None, order: int = 3) -> "Rescorer":
+    def of(cls, scorer: SegmentScorer, trigram: Ngram | None = None, order: int = 3) -> Rescorer:
         """Without a `trigram`, that of the scorer's training speech serves, if it has one."""
         log_priors, usable = np.zeros(len(columns_for(scorer))), np.array(list(map(is_speech, scorer.phones)))
         if isinstance(scorer, Calibrated):
@@ -109,7 +109,7 @@ class Rescorer:
         np.put_along_axis(posteriors, candidates, shares / shares.sum(axis=1, keepdims=True), axis=1)
         return scored.relabelled(rows, posteriors)
 
-    def gauged(self, recognitions: Sequence[Scored]) -> "Rescorer":
+    def gauged(self, recognitions: Sequence[Scored]) -> Rescorer:
         """With the trust that a recogniser deserves, judged without references: it may know more than the scorer."""
         if self.steady and self._dissent(recognitions, caution=-3) > _OUTCLASSED:
             return replace(self, trust=LEAST_TRUST)
@@ -136,7 +136,7 @@ class Rescorer:
         for scored in recognitions:
             rows, heard = self._heard(scored)
             contradicted += np.sum(scored.posteriors[rows].argmax(axis=1) != heard)
-            expected += np.sum(1 - scored.posteriors[rows].max(axis=1))
+            expected += float(np.sum(1 - scored.posteriors[rows].max(axis=1)))
         return float((contradicted + caution * np.sqrt(expected) + _LEAST) / (expected + _LEAST))
 
     def _verdict(self, recognitions: Sequence[Scored]) -> float:
@@ -156,7 +156,7 @@ class Rescorer:
         gains = np.array([likeness(trial(scored)) - likeness(scored) for scored in recognitions])
         return float(gains.sum() / (np.linalg.norm(gains) + _LEAST))
 
-    def tuned(self, recognitions: Sequence[tuple[Scored | Lattice, Sequence[str]]]) -> tuple["Rescorer", Errors]:
+    def tuned(self, recognitions: Sequence[tuple[Scored | Lattice, Sequence[str]]]) -> tuple[Rescorer, Errors]:
         """The settings that best turn recognitions into their references. To change nothing is a choice."""
 
         def errors(trial: Rescorer) -> Errors:

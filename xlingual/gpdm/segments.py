@@ -89,7 +89,7 @@ class Examples:
         front_end: FrontEnd,
         phones: Iterable[str] = (),
         most: int = MAX_EXAMPLES,
-    ) -> "Examples":
+    ) -> Examples:
         """From (phone, segment) pairs, with a fixed random choice of `most` of each. `phones` may name more."""
         random, counts, spellings = np.random.default_rng(0), Counter[str](), {SILENCE: SILENCE}
         kept: dict[str, list[tuple[float, int, Frames]]] = {}
@@ -110,7 +110,7 @@ class Examples:
     @classmethod
     def aligned(
         cls, speech: Speech, alignments: Mapping[str, Alignment], phones: Iterable[str] = (), silence: bool = False
-    ) -> "Examples":
+    ) -> Examples:
         """The phones of aligned speech. Pauses and noises are left out, unless `silence`."""
 
         def labelled(utterance: Utterance, frames: Frames) -> list[tuple[str, Frames]]:
@@ -133,7 +133,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.segments)
 
-    def select(self, rows: Ints) -> "Examples":
+    def select(self, rows: Ints) -> Examples:
         labels = self.labels[rows]
         counts = np.bincount(labels, minlength=len(self.phones)).astype(float)
         return replace(self, segments=[self.segments[row] for row in rows.tolist()], labels=labels, counts=counts)

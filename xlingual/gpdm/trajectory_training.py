@@ -38,7 +38,7 @@ class Sizing:
     em_rounds: int = 0  # after k-means; an average of several mixtures gains nothing from them
 
     @classmethod
-    def of(cls, examples: Examples, fast: bool = False) -> "Sizing":
+    def of(cls, examples: Examples, fast: bool = False) -> Sizing:
         """Less speech wants smaller components and weaker correlations. `plenty` rises from 50 to 800 a phone."""
         plenty = float(np.clip(np.log(len(examples) / len(examples.phones) / 50) / np.log(16), 0, 1))
         per = 8 + 12 * plenty
@@ -60,7 +60,7 @@ def fit_mixtures(summaries: Floats32, log_lengths: Floats, rows: Sequence[Ints],
     deviations = ((values - values.mean(axis=0)).transpose(1, 0, 2) for values, _ in groups)
     count, identity = sum(map(len, rows)), np.eye(summaries.shape[2])
     scatter = sum((block.transpose(0, 2, 1) @ block).astype(np.float64) for block in deviations)
-    length_variance = sum(len(lengths) * lengths.var() for _, lengths in groups) / count
+    length_variance = float(sum(len(lengths) * lengths.var() for _, lengths in groups) / count)
     pooled = _Pooled((scatter + identity) / count + 1e-4 * identity, max(length_variance, _MIN_LENGTH_VARIANCE))
     return list(parallel_map(partial(_fit_phone, pooled, sizing), groups, "trajectories"))
 

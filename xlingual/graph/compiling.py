@@ -55,7 +55,7 @@ class Graph:
             self._weighted[language_weight, penalty] = weights
         return Arcs(self.states, self.offsets, self.targets, weights)
 
-    def with_arcs(self, kept: Bools) -> "Graph":
+    def with_arcs(self, kept: Bools) -> Graph:
         offsets = offsets_of(kept)[self.offsets].astype(np.int32)
         return replace(
             self, offsets=offsets, targets=self.targets[kept], weights=self.weights[kept], cells=self.cells[kept]

@@ -119,7 +119,11 @@ class _Builder:
     def route(self, names: tuple[str, ...]) -> tuple[int, ...]:
         """The way down the tree: the junctions that lead to the word, then a branch for each phone but the last."""
         opening = [self.branch(*names[:2])] if len(names) > 1 else []
-        return (self.rights.index(self.context(names[0])), *opening, *map(self.branch, names, names[1:], names[2:]))
+        return (
+            self.rights.index(self.context(names[0])),
+            *opening,
+            *map(self.branch, names, names[1:], names[2:], strict=False),
+        )
 
     def forks(self, among: range, depth: int) -> list[range]:
         """The entries that go the same way at this depth. One whose route ends here is alone."""

@@ -113,7 +113,7 @@ def _spell(model: AcousticModel, phones: Sequence[str]) -> list[str]:
 
 def hmm_names(model: AcousticModel, phones: Sequence[str]) -> list[str]:
     """For the phones of one word, in the model's own spelling."""
-    return list(map(model.in_word, phones, _positions(phones))) if model.word_positions else list(phones)
+    return list(map(model.in_word, phones, _positions(phones), strict=True)) if model.word_positions else list(phones)
 
 
 def _positions(phones: Sequence[str]) -> list[str]:

@@ -70,7 +70,7 @@ class BackoffModel:
             found[unseen] = backoffs + self.log_probabilities(ngrams[unseen, 1:])
         return found
 
-    def with_histories(self) -> "BackoffModel":
+    def with_histories(self) -> BackoffModel:
         """The same probabilities, with an entry for the history of every n-gram. Pruning can leave some out."""
         model = self
         for length in range(len(self.orders) - 1, 1, -1):

@@ -58,7 +58,7 @@ class Lexicon:
     tones: bool | None = None
 
     @classmethod
-    def collect(cls, rows: Iterable[tuple[str, Pronunciation]]) -> "Lexicon":
+    def collect(cls, rows: Iterable[tuple[str, Pronunciation]]) -> Lexicon:
         return cls(collected(rows))
 
     @cached_property
@@ -81,7 +81,7 @@ class Lexicon:
         return ways
 
     @cached_property
-    def with_tones(self) -> "Lexicon":
+    def with_tones(self) -> Lexicon:
         return replace(self, tones=True)
 
     @property

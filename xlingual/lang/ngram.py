@@ -4,17 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from xlingual.base.arrays import Floats, Ints, tally
 
 EDGE = -1  # stands for both ends of a sentence
-Label = TypeVar("Label")
 
 
-def ngrams(labels: Sequence[Label], order: int, edge: Label) -> Iterator[tuple[Label, ...]]:
+def ngrams[Label](labels: Sequence[Label], order: int, edge: Label) -> Iterator[tuple[Label, ...]]:
     """Each label, and then the end, after the `order - 1` before it."""
     padded = [*[edge] * (order - 1), *labels, edge]
     return zip(*(padded[start:] for start in range(order)), strict=False)
@@ -84,7 +82,7 @@ class TextCounts:
     counts: Ints
 
     @classmethod
-    def of(cls, sentences: Iterable[Sequence[str]], order: int) -> "TextCounts":
+    def of(cls, sentences: Iterable[Sequence[str]], order: int) -> TextCounts:
         """Labels and runs are sorted, so that their order tells nothing of the text."""
         index: dict[str, int] = {}
         counts = Ngram.count(([index.setdefault(label, len(index)) for label in each] for each in sentences), order)
@@ -96,7 +94,7 @@ class TextCounts:
         """The `counts`, with these numbers for the labels."""
         return np.column_stack([np.array([*numbers, EDGE])[self.counts[:, :-1]], self.counts[:, -1]])
 
-    def up_to(self, order: int) -> "TextCounts":
+    def up_to(self, order: int) -> TextCounts:
         return TextCounts(self.labels, self.counts[:, -1 - order :])
 
 
@@ -116,13 +114,13 @@ class Bigram:
     log_probabilities: Floats
 
     @classmethod
-    def estimate(cls, phones: Sequence[str], sentences: Iterable[Sequence[str]]) -> "Bigram":
+    def estimate(cls, phones: Sequence[str], sentences: Iterable[Sequence[str]]) -> Bigram:
         """Witten-Bell interpolation with an add-one unigram. Labels outside `phones` are passed over."""
         known = set(phones)
         return cls.from_counts(phones, TextCounts.of(([p for p in each if p in known] for each in sentences), 2))
 
     @classmethod
-    def from_counts(cls, phones: Sequence[str], text: TextCounts) -> "Bigram":
+    def from_counts(cls, phones: Sequence[str], text: TextCounts) -> Bigram:
         """The same from counts. Runs with a label outside `phones` are passed over."""
         index = {phone: i for i, phone in enumerate(phones)}
         counts = text.numbered([index.get(label, len(phones)) for label in text.labels])

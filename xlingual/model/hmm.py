@@ -112,10 +112,10 @@ class AcousticModel:
             raise XlingualError(f"this step needs a model of one stream, and this has {len(self.streams)}")
         return self.streams[0]
 
-    def with_mixtures(self, mixtures: Mixtures) -> "AcousticModel":
+    def with_mixtures(self, mixtures: Mixtures) -> AcousticModel:
         return replace(self, streams=(mixtures,))
 
-    def with_sat(self, adapted: Mixtures, transforms: Mapping[str, Transform] | None = None) -> "AcousticModel":
+    def with_sat(self, adapted: Mixtures, transforms: Mapping[str, Transform] | None = None) -> AcousticModel:
         return replace(self, sat=Sat(self.mixtures, adapted, transforms or {}))
 
     @property
@@ -123,7 +123,7 @@ class AcousticModel:
         """None once the model's own densities have changed, since the adapted ones are then out of date."""
         return self.sat if self.sat and self.sat.unadapted is self.streams[0] else None
 
-    def for_adapted_speech(self) -> "AcousticModel":
+    def for_adapted_speech(self) -> AcousticModel:
         """The model that fMLLR should make a speaker fit."""
         return self.with_mixtures(sat.adapted) if (sat := self.speaker_adaptive) else self
 

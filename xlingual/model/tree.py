@@ -13,8 +13,8 @@ class Question:
 
     side: Literal["left", "right"]
     phones: frozenset[str | None]
-    yes: "Node"
-    no: "Node"
+    yes: Node
+    no: Node
 
 
 Node = Question | int  # a leaf is a state of the model

@@ -80,7 +80,7 @@ class Agreement:
         known = self.correlations[np.isfinite(self.correlations)]
         return float(known.mean()) if len(known) else float("nan")
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame({"rmse": self.errors, "r": self.correlations}, pd.Index(self.channels, name="channel"))

@@ -32,12 +32,12 @@ class JointMixture:
     def covariances(self) -> Floats:
         return self.loadings @ self.loadings.mT + self.noise
 
-    def marginal(self, count: int) -> "JointMixture":
+    def marginal(self, count: int) -> JointMixture:
         """The mixture over the first `count` columns."""
         noise = self.noise[:, :count, :count]
         return JointMixture(self.weights, self.means[:, :count], self.loadings[:, :count], noise)
 
-    def turned_towards(self, reference: Floats) -> "JointMixture":
+    def turned_towards(self, reference: Floats) -> JointMixture:
         """The same densities, with each latent space rotated to bring its loadings nearest to `reference`."""
         left, _, right = np.linalg.svd(self.loadings.mT @ reference)
         return replace(self, loadings=self.loadings @ left @ right)

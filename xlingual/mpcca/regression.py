@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from xlingual.base.arrays import Floats32, Frames
 from xlingual.mpcca.mixture import Density, JointMixture, invert, posteriors
@@ -16,6 +17,7 @@ class Regression:
         self._density = Density(mixture.marginal(inputs))
         noise, offsets = mixture.noise, mixture.means[:, inputs:, None]
         spread = np.einsum("mii->mi", noise)[:, inputs:]
+        slopes: NDArray[np.floating]
         if mixture.rank:  # y depends on x only through the projections that scoring has already made
             slopes = mixture.loadings[:, inputs:] @ self._density.to_latent
             spread = spread + (slopes**2).sum(axis=2)

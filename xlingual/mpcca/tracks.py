@@ -27,11 +27,11 @@ class Track:
     extras: frozenset[str] = frozenset()
 
     @classmethod
-    def unnamed(cls, values: Floats, times: Floats | None = None) -> "Track":
+    def unnamed(cls, values: Floats, times: Floats | None = None) -> Track:
         """Its channels are called 1, 2 and so on."""
         return cls(values, tuple(map(str, range(1, values.shape[1] + 1))), times)
 
-    def with_sensors(self, sensors: Sequence[str]) -> "Track":
+    def with_sensors(self, sensors: Sequence[str]) -> Track:
         """Name numbered sensors in order, or share numbered columns equally among them. Other names stay.
 
         >>> Track.unnamed(np.zeros((9, 4))).with_sensors(["ll", "tt"]).channels

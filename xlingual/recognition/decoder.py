@@ -106,7 +106,7 @@ class Decoder(Recogniser):
         self._outline = outline if outline and len(self.graph.states) > _WORTH_AN_OUTLINE * outline.size else None
 
     @classmethod
-    def with_bigram(cls, model: AcousticModel, bigram: Bigram) -> "Decoder":
+    def with_bigram(cls, model: AcousticModel, bigram: Bigram) -> Decoder:
         return cls(model, bigram_network(bigram, model.silence))
 
     def evidence(self, frames: Frames) -> Evidence:

@@ -36,16 +36,16 @@ class Hypotheses(NamedTuple):
     ends: Ints
     shortfalls: Floats
 
-    def select(self, rows: Ints | Bools) -> "Hypotheses":
+    def select(self, rows: Ints | Bools) -> Hypotheses:
         return Hypotheses(self.words[rows], self.starts[rows], self.ends[rows], self.shortfalls[rows])
 
-    def at(self, frame: int) -> "Hypotheses":
+    def at(self, frame: int) -> Hypotheses:
         """The best of each word that covers a frame."""
         rows = np.flatnonzero((self.starts <= frame) & (frame < self.ends))
         rows = rows[np.argsort(self.shortfalls[rows], kind="stable")]
         return self.select(rows[np.unique(self.words[rows], return_index=True)[1]])
 
-    def confidences(self, rivals: "Hypotheses", scale: float) -> Floats:
+    def confidences(self, rivals: Hypotheses, scale: float) -> Floats:
         """Each word's share among the `rivals` at its middle, which include itself. `scale` multiplies the scores."""
         totals = [np.exp(-scale * rivals.at(middle).shortfalls).sum() for middle in (self.starts + self.ends) // 2]
         return np.minimum(np.exp(-scale * self.shortfalls) / np.array(totals), 1)
@@ -58,7 +58,7 @@ class Lattice(NamedTuple):
     shortfalls: Floats32
     followers: Ints32
 
-    def best(self) -> "Lattice":
+    def best(self) -> Lattice:
         return pruned(self.tokens.copy(), len(self.tokens) - 1, len(self.tokens), 0.0)
 
     def path(self) -> Path:

@@ -33,7 +33,7 @@ class _Ragged(NamedTuple):
     weights: Floats32
 
     @classmethod
-    def of(cls, matrix: Floats32) -> "_Ragged":
+    def of(cls, matrix: Floats32) -> _Ragged:
         """The finite cells of (groups, columns)."""
         finite = np.isfinite(matrix)
         return cls(offsets_of(finite.sum(axis=1)), np.nonzero(finite)[1].astype(np.int32), matrix[finite])

@@ -40,7 +40,7 @@ class Evidence(NamedTuple):
     frames: Frames = _NONE
 
     @classmethod
-    def on_demand(cls, scorer: Scorer, frames: Frames) -> "Evidence":
+    def on_demand(cls, scorer: Scorer, frames: Frames) -> Evidence:
         scorer.check(frames)
         return cls(_NONE, scorer.kernels[0], frames) if scorer.by_state else cls(scorer(frames))
 
@@ -60,7 +60,7 @@ class Occupation(NamedTuple):
     weights: Floats32
 
     @classmethod
-    def of_path(cls, states: Ints32) -> "Occupation":
+    def of_path(cls, states: Ints32) -> Occupation:
         """From the state of each node on a path, which is negative where the node emits nothing."""
         states = states[states >= 0]
         return cls(np.arange(len(states), dtype=np.int32), states, np.ones(len(states), np.float32))

@@ -32,7 +32,7 @@ class Labelled:
     onsets: Bools  # the first frame of each phone
 
     @classmethod
-    def of(cls, frames: Frames, alignment: Alignment, phones: Sequence[str], weights: Floats) -> "Labelled":
+    def of(cls, frames: Frames, alignment: Alignment, phones: Sequence[str], weights: Floats) -> Labelled:
         """From an alignment that a search of ours made of these frames, and the weight of each."""
         index = {phone: i for i, phone in enumerate(phones)}
         index[SHORT_PAUSE] = index[SILENCE]
@@ -54,20 +54,20 @@ class Labelled:
         )
 
     @classmethod
-    def join(cls, parts: Sequence["Labelled"]) -> "Labelled":
+    def join(cls, parts: Sequence[Labelled]) -> Labelled:
         return cls(**{f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)})
 
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, rows: slice | Bools) -> "Labelled":
+    def __getitem__(self, rows: slice | Bools) -> Labelled:
         return Labelled(**{f.name: getattr(self, f.name)[rows] for f in fields(self)})
 
     def said(self, phones: Sequence[str]) -> list[str]:
         """The phones in turn, pauses included."""
         return [phones[state // STATES_PER_PHONE] for state in self.states[self.onsets].tolist()]
 
-    def retimed(self, frames: Frames, clock: Clock, new_clock: Clock) -> "Labelled":
+    def retimed(self, frames: Frames, clock: Clock, new_clock: Clock) -> Labelled:
         """The same labels for other frames of the same speech."""
         if clock == new_clock and len(frames) == len(self):
             return replace(self, frames=frames)

@@ -52,7 +52,7 @@ class Trained:
     @classmethod
     def of(
         cls, model: AcousticModel, statistics: Statistics, history: Sequence[float], skipped: Mapping[str, str]
-    ) -> "Trained":
+    ) -> Trained:
         """From the statistics of the last pass. States that it never visited are named."""
         frames = occupancy_of(model, statistics)
         unseen = [f"{p.name}[{p.position + 1}]" for state, p in model.places.items() if frames[state] < _UNSEEN]

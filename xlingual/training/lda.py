@@ -19,7 +19,7 @@ class ClassMoments:
     products: Floats
 
     @classmethod
-    def zeros(cls, classes: int, dimension: int) -> "ClassMoments":
+    def zeros(cls, classes: int, dimension: int) -> ClassMoments:
         return cls(np.zeros(classes), np.zeros((classes, dimension)), np.zeros((dimension, dimension)))
 
     def __iadd__(self, other: Self) -> Self:

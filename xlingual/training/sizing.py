@@ -19,7 +19,7 @@ _FLOOR_QUANTILE = 0.5  # of the variances in use, at FRAMES_PER_GAUSSIAN. It fal
 
 def sized(model: AcousticModel, occupancy: Floats) -> AcousticModel:
     """`occupancy` is the number of frames in each state. The floor binds only later re-estimation."""
-    frames = occupancy.sum()
+    frames = float(occupancy.sum())
     budget = max(
         int(frames / FRAMES_PER_GAUSSIAN), _PHONE_GAUSSIANS * len(model.phones), _STATE_GAUSSIANS * model.state_count
     )

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Generic, TypeVar
 
 from xlingual.aligner.forced import Aligner
 from xlingual.base.arrays import Frames
@@ -17,8 +16,6 @@ from xlingual.recognition.search import Evidence, Occupation, best_path
 from xlingual.training.baum_welch import Trained
 from xlingual.training.fmllr import Fmllr, can_adapt
 
-AnyRecogniser = TypeVar("AnyRecogniser", bound=Recogniser)
-
 LEAST_SECONDS = 8.0  # of one speaker
 MOST_SECONDS = 120.0  # that the first pass hears of each
 
@@ -30,7 +27,7 @@ def gains_by_adapting(model: AcousticModel, corpus: Corpus) -> bool:
 
 
 @dataclass(frozen=True)
-class Adapted(Generic[AnyRecogniser]):
+class Adapted[AnyRecogniser: Recogniser]:
     """`adapted` is the decoder for the speakers that have a transform, and `plain` that for the others."""
 
     plain: AnyRecogniser
@@ -42,7 +39,9 @@ class Adapted(Generic[AnyRecogniser]):
         return (self.adapted, transform(frames)) if transform else (self.plain, frames)
 
 
-def adapt_to_speakers(decoder: AnyRecogniser, speech: Speech, weighting: Weighting) -> Adapted[AnyRecogniser]:
+def adapt_to_speakers[AnyRecogniser: Recogniser](
+    decoder: AnyRecogniser, speech: Speech, weighting: Weighting
+) -> Adapted[AnyRecogniser]:
     """An fMLLR transform for each speaker who says enough."""
 
     def heard(_: Utterance, frames: Frames) -> Occupation:

@@ -29,7 +29,7 @@ class Moments:
     full: bool
 
     @classmethod
-    def zeros(cls, stream: Mixtures) -> "Moments":
+    def zeros(cls, stream: Mixtures) -> Moments:
         dimension, full = stream.gaussians.dimension, stream.gaussians.full
         products = dimension * (dimension + 1) // 2 if full else dimension
         return cls(np.zeros((len(stream.members), 1 + dimension + products)), dimension, full)
@@ -41,7 +41,7 @@ class Moments:
     def add(self, kernel: Kernel, frames: Frames, occupation: Occupation) -> None:
         _gather(kernel, frames, *occupation, self.table)
 
-    def pooled(self, groups: Ints, count: int) -> "Moments":
+    def pooled(self, groups: Ints, count: int) -> Moments:
         return Moments(sum_rows(self.table, groups, count), self.dimension, self.full)
 
     @property
@@ -75,7 +75,7 @@ class Statistics:
     utterances: int = 0
 
     @classmethod
-    def zeros(cls, model: AcousticModel) -> "Statistics":
+    def zeros(cls, model: AcousticModel) -> Statistics:
         return cls([Moments.zeros(stream) for stream in model.streams], np.zeros(cell_offsets(model)[-1]))
 
     def __iadd__(self, other: Self) -> Self:

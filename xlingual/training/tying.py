@@ -100,7 +100,7 @@ class _Branch:
     state: int
     neighbours: tuple[Ints, Ints]  # those on the left and on the right that lead here
     side: int = 0
-    children: list["_Branch"] = field(default_factory=list)
+    children: list[_Branch] = field(default_factory=list)
 
 
 def tie_contexts(labelled: Labelled, phones: Sequence[str], size: int) -> Tying:

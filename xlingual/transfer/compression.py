@@ -60,7 +60,7 @@ class Labels:
     doubtful: Sequence[str]
 
     @classmethod
-    def by(cls, model: AcousticModel, speech: Speech, phones: Sequence[str]) -> "Labels":
+    def by(cls, model: AcousticModel, speech: Speech, phones: Sequence[str]) -> Labels:
         screening = screen(model, speech, speech.corpus.utterances)
         trusted = speech.subset(
             u for u in speech.corpus.utterances if u.id in screening.weights and u.id not in screening.doubtful
@@ -96,7 +96,7 @@ class Linear:
     axes: Floats
 
     @classmethod
-    def fit(cls, parts: Iterable[Labelled], prior: Floats) -> "Linear":
+    def fit(cls, parts: Iterable[Labelled], prior: Floats) -> Linear:
         moments = ClassMoments.zeros(*prior.shape)
         for part in parts:
             rows = np.flatnonzero(part.weights > 0.5)[::2]  # the frames between are only interpolated

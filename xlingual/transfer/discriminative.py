@@ -107,7 +107,7 @@ class Lesson:
     trainer: _Trainer
 
     @classmethod
-    def of(cls, first: AcousticModel, own: Speech, encoder: Encoder) -> "Lesson":
+    def of(cls, first: AcousticModel, own: Speech, encoder: Encoder) -> Lesson:
         """`first` is monophones of the language, and `own` its transcribed speech in their features."""
         phones = target_phones(own.corpus)
         speech = compressed(own.corpus.subset(own.corpus.sample(SECONDS)), encoder)

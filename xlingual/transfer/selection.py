@@ -78,7 +78,7 @@ class Trial:
     held: Sequence[Labelled]
     speech_phones: Bools
 
-    def then(self, stage: Stage) -> "Trial":
+    def then(self, stage: Stage) -> Trial:
         return replace(self, systems=list(parallel_map(stage, self.systems, local=True)))
 
     @cached_property
@@ -103,7 +103,7 @@ class Trial:
                 best, accuracy = logs, 100 * float(np.mean(tempered.argmax(axis=1) == said))
         return best, accuracy
 
-    def against(self, earlier: "Trial", stage: str, demand: float) -> Choice:
+    def against(self, earlier: Trial, stage: str, demand: float) -> Choice:
         """Keep the stage if its gain exceeds `demand` standard errors, which is negative for one that seldom hurts."""
         gains = self.outcome[0] - earlier.outcome[0]
         error = float(gains.std() / np.sqrt(len(gains)))

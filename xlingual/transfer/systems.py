@@ -35,7 +35,7 @@ class System:
     labelled: Labelled
     transform: Transform | None = None
     tying: Tying | None = None
-    before_context: "System | None" = None
+    before_context: System | None = None
 
     def features(self, frames: Frames) -> Frames:
         return self.transform(frames) if self.transform else frames

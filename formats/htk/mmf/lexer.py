@@ -85,7 +85,7 @@ class Lexer:
             return FormatError(self.path, problem, byte=position)
         return FormatError(self.path, problem, self.data.count(b"\n", 0, position) + 1)
 
-    def tokens(self, data: bytes, path: PathLike) -> Iterator["Token"]:
+    def tokens(self, data: bytes, path: PathLike) -> Iterator[Token]:
         from lark import Token
 
         self.data, self.path, self.position, self.binary = data, path, 0, False

@@ -29,7 +29,7 @@ _IN_OWN_FILES = "ABJ"  # the macros that HTK's -J finds by name
 _RUNS = {"GAUSSIANS": "<MEAN>", "TIED_HMM": "<BEGINHMM>"}  # tokens that stand for many, and how each begins
 _SHOWN = {"PARMKIND": "a parameter kind", "COVKIND": "<DIAGC>", "DURKIND": "<NULLD>"} | _RUNS
 
-_at_work: ContextVar["_Parser"] = ContextVar("parser")
+_at_work: ContextVar[_Parser] = ContextVar("parser")
 
 
 def parse_definitions(paths: Sequence[PathLike], folders: Sequence[PathLike] = ()) -> Definitions:
