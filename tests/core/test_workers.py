@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 
 import pytest
 
@@ -98,3 +99,16 @@ def test_a_map_within_a_map_starts_no_more_threads():
 
     with using(Workers(2)):
         assert all(parallel_map(stays, range(4)))
+
+
+def test_the_background_stops_when_the_foreground_fails():
+    done = []
+
+    def background():
+        done.extend(parallel_map(time.sleep, [0.001] * 5000))
+
+    with using(Workers(2)), pytest.raises(ZeroDivisionError):
+        side_by_side(background, lambda: 1 / 0)
+    count = len(done)
+    time.sleep(0.05)
+    assert len(done) == count < 5000

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field, replace
@@ -15,6 +15,7 @@ from xlingual.base import forking
 
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]  # (results, label, total) -> the same results
 _FEWEST_TO_FORK = 16  # tasks, since the first is done alone
+_GRACE = 2.0  # seconds for abandoned work to notice. An interrupt should not wait for a long step
 _OPENMP_SWITCH = "KMP_DUPLICATE_LIB_OK"  # which threadpoolctl sets as it is imported
 
 
@@ -29,6 +30,7 @@ class Workers:
     jobs: int = field(default_factory=available_cores)
     executor: Executor | None = None
     progress: Progress | None = None
+    abandoned: tuple[threading.Event, ...] = ()  # any of which says that no one waits for the results
 
 
 _current: ContextVar[Workers | None] = ContextVar("workers", default=None)
@@ -54,8 +56,8 @@ def parallel_map[Task, Result](
     """
     workers = _current.get() or Workers()
     if local and workers.executor:
-        workers = Workers(progress=workers.progress)
-    results = _run(partial(_naming, work), tasks, workers, apart)
+        workers = replace(workers, jobs=available_cores(), executor=None)
+    results = map(partial(_if_wanted, workers), _run(partial(_naming, work), tasks, workers, apart))
     return iter(workers.progress(results, label, len(tasks)) if workers.progress and label else results)
 
 
@@ -65,18 +67,29 @@ def side_by_side[Result, Other](first: Callable[[], Result], second: Callable[[]
     if workers.jobs == 1:
         return first(), second()
     future: Future[Result] = Future()
+    abandoned = threading.Event()
 
     def run() -> None:
-        _current.set(replace(workers, progress=None))
+        _current.set(replace(workers, progress=None, abandoned=(*workers.abandoned, abandoned)))
         try:
             future.set_result(first())
         except BaseException as error:
             future.set_exception(error)
 
     with one_blas_thread():
-        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()  # an interrupt need not wait
-        other = second()
-        return future.result(), other
+        threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+        try:
+            other = second()
+            return future.result(), other
+        finally:  # after an interrupt or an error, the caller is about to remove the files that `first` uses
+            abandoned.set()
+            wait([future], _GRACE)
+
+
+def _if_wanted[Result](workers: Workers, result: Result) -> Result:
+    if any(event.is_set() for event in workers.abandoned):
+        raise CancelledError
+    return result
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
